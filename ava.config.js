@@ -1,0 +1,1 @@
+export default { files: ['test/**/*.test.js'], workerThreads: false, timeout: '5m' };
