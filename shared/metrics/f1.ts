@@ -1,0 +1,95 @@
+import { IntersectionCounter, PSDS_EVAL } from './intersection.js';
+import { lengthOf, mergeOverlaps, overlapOf, type Span, totalLength } from './spans.js';
+import { eventsOf, type Truth } from './truth.js';
+
+export const DECISION_THRESHOLD = 0.5;
+const COLLAR_SECONDS = 0.2;
+const COLLAR_SHARE_OF_LENGTH = 0.2;
+const INTERSECTION_CRITERIA = { dtc: 0.5, gtc: 0.5 };
+
+export interface Tally {
+  hits: number;
+  /** False positives and misses together, as F1 does not tell them apart. */
+  errors: number;
+}
+
+export interface F1 {
+  macro: number;
+  micro: number;
+}
+
+/** One class's detections at one operating point, for each of the truth's clips. */
+export type Decisions = readonly (readonly Span[])[];
+
+export const f1Of = ({ hits, errors }: Tally): number => (hits === 0 ? 0 : (2 * hits) / (2 * hits + errors));
+
+export function averageF1(tallies: Tally[]): F1 {
+  const sum = (valueOf: (tally: Tally) => number) => tallies.reduce((total, tally) => total + valueOf(tally), 0);
+  return {
+    macro: sum(f1Of) / Math.max(1, tallies.length),
+    micro: f1Of({ hits: sum((tally) => tally.hits), errors: sum((tally) => tally.errors) }),
+  };
+}
+
+export function intersectionTally(truth: Truth, classIndex: number, decisions: Decisions): Tally {
+  const counter = new IntersectionCounter(classIndex, 1, INTERSECTION_CRITERIA, PSDS_EVAL);
+  for (const [index, clip] of truth.clips.entries()) {
+    const detections = decisions[index].map(({ onset, offset }) => ({ onset, offset, first: 0, end: 1 }));
+    counter.addClip(clip, detections);
+  }
+  const { truePositives, falsePositives } = counter.counts();
+  const hits = truePositives[0];
+  return { hits, errors: falsePositives[0] + truth.classes[classIndex].events - hits };
+}
+
+export function collarTally(truth: Truth, classIndex: number, decisions: Decisions): Tally {
+  const tally = { hits: 0, errors: 0 };
+  for (const [index, clip] of truth.clips.entries()) {
+    const events = eventsOf(clip, classIndex);
+    const hits = largestCollarMatching(events, decisions[index]);
+    tally.hits += hits;
+    tally.errors += events.length + decisions[index].length - 2 * hits;
+  }
+  return tally;
+}
+
+export function segmentTally(truth: Truth, classIndex: number, decisions: Decisions): Tally {
+  const tally = { hits: 0, errors: 0 };
+  for (const [index, clip] of truth.clips.entries()) {
+    const actual = wholeSeconds(eventsOf(clip, classIndex));
+    const detected = wholeSeconds(decisions[index]);
+    let hits = 0;
+    for (const a of actual) for (const b of detected) hits += overlapOf(a, b);
+    tally.hits += hits;
+    tally.errors += totalLength(actual) + totalLength(detected) - 2 * hits;
+  }
+  return tally;
+}
+
+function wholeSeconds(spans: readonly Span[]): Span[] {
+  return mergeOverlaps(spans.map(({ onset, offset }) => ({ onset: Math.floor(onset), offset: Math.ceil(offset) })));
+}
+
+function withinCollar(event: Span, detection: Span): boolean {
+  const offsetCollar = Math.max(COLLAR_SECONDS, COLLAR_SHARE_OF_LENGTH * lengthOf(event));
+  return (
+    Math.abs(event.onset - detection.onset) <= COLLAR_SECONDS &&
+    Math.abs(event.offset - detection.offset) <= offsetCollar
+  );
+}
+
+/** By augmenting paths: an event may take a detection whose holder can move to another. */
+function largestCollarMatching(events: readonly Span[], detections: readonly Span[]): number {
+  const holders = new Map<Span, Span>();
+  const assign = (event: Span, tried: Set<Span>): boolean =>
+    detections.some((detection) => {
+      if (!withinCollar(event, detection) || tried.has(detection)) return false;
+      tried.add(detection);
+      const holder = holders.get(detection);
+      if (holder && !assign(holder, tried)) return false;
+      holders.set(detection, event);
+      return true;
+    });
+  for (const event of events) assign(event, new Set());
+  return holders.size;
+}

@@ -1,0 +1,127 @@
+import { lengthOf, overlapOf, type Span } from './spans.js';
+import { eventsOf, type TruthClip } from './truth.js';
+
+/** A detection that exists at the operating points from `first` up to, but not including, `end`. */
+export interface Detection extends Span {
+  first: number;
+  end: number;
+}
+
+/** Shares of an event's length. Without `cttc`, cross-triggers are not counted. */
+export interface Criteria {
+  dtc: number;
+  gtc: number;
+  cttc?: number;
+}
+
+/** Where the field's two scorers differ. */
+export interface Rules {
+  name: string;
+  reaches(share: number, criterion: number, seconds: number): boolean;
+  countsAfterClipEnd: boolean;
+}
+
+export const PSDS_EVAL: Rules = {
+  name: 'psds_eval 0.5',
+  reaches: (share, criterion) => share >= criterion,
+  countsAfterClipEnd: false,
+};
+
+export const SED_SCORES_EVAL: Rules = {
+  name: 'sed_scores_eval',
+  reaches: (share, criterion, seconds) => Math.round(share * seconds * 1e6) >= Math.round(criterion * seconds * 1e6),
+  countsAfterClipEnd: true,
+};
+
+/** One class's totals at each operating point. */
+export interface Counts {
+  truePositives: Float64Array;
+  falsePositives: Float64Array;
+  /** Summed over the other classes, each with its weight, so nothing is stored per pair of classes. */
+  crossTriggers: Float64Array;
+}
+
+/** Matches one class's detections to the truth, at all operating points at once. */
+export class IntersectionCounter {
+  /** The change from the operating point before, so a detection costs the same however many points it spans. */
+  private readonly changes: Counts;
+
+  constructor(
+    private readonly classIndex: number,
+    points: number,
+    private readonly criteria: Criteria,
+    private readonly rules: Rules,
+    private readonly crossTriggerWeights: readonly number[] = [],
+  ) {
+    const zeros = () => new Float64Array(points + 1);
+    this.changes = { truePositives: zeros(), falsePositives: zeros(), crossTriggers: zeros() };
+  }
+
+  addClip(clip: TruthClip, detections: readonly Detection[]): void {
+    const events = eventsOf(clip, this.classIndex);
+    const accepted: Detection[] = [];
+    for (const detection of detections) {
+      if (this.isCovered(detection, events, this.criteria.dtc)) accepted.push(detection);
+      else this.addFalsePositive(clip, detection);
+    }
+    accepted.sort((a, b) => a.first - b.first);
+    for (const event of events) this.addTruePositives(event, accepted);
+  }
+
+  counts(): Counts {
+    const { truePositives, falsePositives, crossTriggers } = this.changes;
+    return {
+      truePositives: runningTotals(truePositives),
+      falsePositives: runningTotals(falsePositives),
+      crossTriggers: runningTotals(crossTriggers),
+    };
+  }
+
+  private isCovered(span: Span, cover: readonly Span[], criterion: number): boolean {
+    const seconds = lengthOf(span);
+    let share = 0;
+    for (const other of cover) {
+      if (other.onset < span.offset && span.onset < other.offset) share += overlapOf(span, other) / seconds;
+    }
+    return share > 0 && this.rules.reaches(share, criterion, seconds);
+  }
+
+  private addFalsePositive(clip: TruthClip, detection: Detection): void {
+    const { first, end } = detection;
+    if (this.rules.countsAfterClipEnd || detection.onset <= clip.duration) {
+      addOver(this.changes.falsePositives, first, end, 1);
+    }
+    if (this.criteria.cttc === undefined) return;
+    for (const { classIndex, events } of clip.classes) {
+      if (classIndex !== this.classIndex && this.isCovered(detection, events, this.criteria.cttc)) {
+        addOver(this.changes.crossTriggers, first, end, this.crossTriggerWeights[classIndex]);
+      }
+    }
+  }
+
+  /** Walks the stretches of operating points over which the same detections touch the event. */
+  private addTruePositives(event: Span, acceptedInOrder: Detection[]): void {
+    const touching = acceptedInOrder.filter((detection) => overlapOf(event, detection) > 0);
+    let present: Detection[] = [];
+    let next = 0;
+    for (let point = 0; next < touching.length || present.length > 0;) {
+      while (next < touching.length && touching[next].first === point) present.push(touching[next++]);
+      let end = next < touching.length ? touching[next].first : Infinity;
+      for (const detection of present) end = Math.min(end, detection.end);
+      if (this.isCovered(event, present, this.criteria.gtc)) addOver(this.changes.truePositives, point, end, 1);
+      present = present.filter((detection) => detection.end > end);
+      point = end;
+    }
+  }
+}
+
+function addOver(changes: Float64Array, first: number, end: number, amount: number): void {
+  changes[first] += amount;
+  changes[end] -= amount;
+}
+
+function runningTotals(changes: Float64Array): Float64Array {
+  const totals = changes.slice(0, -1);
+  for (let point = 1; point < totals.length; point++) totals[point] += totals[point - 1];
+  return totals;
+}

@@ -1,0 +1,79 @@
+import { type Counts, type Criteria, type Detection, IntersectionCounter, type Rules } from './intersection.js';
+import type { Truth } from './truth.js';
+
+export interface Scenario extends Criteria {
+  alphaCt: number;
+  alphaSt: number;
+  /** Effective false positives an hour. */
+  maxRate: number;
+}
+
+export const PSDS1: Scenario = { dtc: 0.7, gtc: 0.7, alphaCt: 0, alphaSt: 1, maxRate: 100 };
+export const PSDS2: Scenario = { dtc: 0.1, gtc: 0.1, cttc: 0.3, alphaCt: 0.5, alphaSt: 1, maxRate: 100 };
+
+/** One class's detections at every operating point. */
+export interface Sweep {
+  points: number;
+  /** `clip` indexes the truth's clips. */
+  detectionsIn(clip: number): Detection[];
+}
+
+/** The corners of a class's staircase: from `rate` on, it is at `recall` or above. At most one for each truth event. */
+export type Curve = { rate: number; recall: number }[];
+
+/** One curve for each scenario, from a single pass over the detections. */
+export function classCurves(
+  truth: Truth,
+  classIndex: number,
+  sweep: Sweep,
+  scenarios: Scenario[],
+  rules: Rules,
+): Curve[] {
+  // These turn the cross-trigger count into the mean hourly rate over the other classes.
+  const weights = truth.classes.map(({ hours }) => 1 / hours / Math.max(1, truth.classes.length - 1));
+  const counters = scenarios.map(
+    (scenario) => new IntersectionCounter(classIndex, sweep.points, scenario, rules, weights),
+  );
+  for (const [index, clip] of truth.clips.entries()) {
+    const detections = sweep.detectionsIn(index);
+    for (const counter of counters) counter.addClip(clip, detections);
+  }
+  const { events } = truth.classes[classIndex];
+  return scenarios.map((scenario, index) => staircase(counters[index].counts(), events, truth.hours, scenario));
+}
+
+function staircase(counts: Counts, events: number, hours: number, { alphaCt, maxRate }: Scenario): Curve {
+  const lowestRate = new Float64Array(events + 1).fill(Infinity);
+  for (let point = 0; point < counts.truePositives.length; point++) {
+    const hits = counts.truePositives[point];
+    // Weights added and taken away again can leave a rounding error below zero.
+    const rate = counts.falsePositives[point] / hours + alphaCt * Math.max(0, counts.crossTriggers[point]);
+    lowestRate[hits] = Math.min(lowestRate[hits], rate);
+  }
+  const corners: Curve = [];
+  for (let hits = events, limit = maxRate; hits > 0; hits--) {
+    if (lowestRate[hits] >= limit) continue;
+    limit = lowestRate[hits];
+    corners.push({ rate: limit, recall: hits / events });
+  }
+  return corners.reverse();
+}
+
+/** The normalised area under the classes' mean curve less its spread. One curve gives that class's own area. */
+export function psdsOf(curves: Curve[], { alphaSt, maxRate }: Scenario): number {
+  const corners = curves.flatMap((curve, classIndex) =>
+    curve.map(({ rate, recall }) => ({ rate, recall, classIndex })),
+  );
+  corners.sort((a, b) => a.rate - b.rate);
+  const recalls = curves.map(() => 0);
+  let area = 0;
+  for (const [index, { rate, recall, classIndex }] of corners.entries()) {
+    recalls[classIndex] = recall;
+    const width = (corners[index + 1]?.rate ?? maxRate) - rate;
+    if (width === 0) continue;
+    const mean = recalls.reduce((sum, value) => sum + value, 0) / recalls.length;
+    const variance = recalls.reduce((sum, value) => sum + (value - mean) ** 2, 0) / recalls.length;
+    area += width * Math.max(0, mean - alphaSt * Math.sqrt(variance));
+  }
+  return area / maxRate;
+}

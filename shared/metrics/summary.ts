@@ -1,0 +1,78 @@
+import { averageF1, collarTally, type Decisions, type F1, f1Of, intersectionTally, segmentTally } from './f1.js';
+import type { Rules } from './intersection.js';
+import { classCurves, PSDS1, PSDS2, psdsOf, type Sweep } from './psds.js';
+import type { Truth } from './truth.js';
+
+export interface ClassScore {
+  label: string;
+  /** Truth events, after merging. */
+  events: number;
+  /** The areas under this class's own curves, which have no spread to subtract. */
+  psds1: number;
+  psds2: number;
+  collarF1: number | null;
+  segmentF1: number | null;
+  intersectionF1: number | null;
+}
+
+/** Plain JSON data. Figures are fractions. The F1s are null only when no operating point can be chosen for them. */
+export interface Score {
+  psds1: number;
+  psds2: number;
+  /** Clips scored, out of the `listedClips` of the truth. */
+  clips: number;
+  listedClips: number;
+  convention: string;
+  f1OperatingPoint: string | null;
+  collarF1: F1 | null;
+  segmentF1: F1 | null;
+  intersectionF1: F1 | null;
+  perClass: ClassScore[];
+  /** Whatever was merged, dropped or left out. */
+  notes: string[];
+}
+
+export interface SystemOutput {
+  rules: Rules;
+  sweepDescription: string;
+  f1OperatingPoint: string | null;
+  notes: string[];
+  /** Asked for one class at a time, so working memory does not grow with the number of classes. */
+  ofClass(classIndex: number): { sweep: Sweep; decisions?: Decisions };
+}
+
+export function summarise(truth: Truth, output: SystemOutput): Score {
+  const results = truth.classes.map((_, classIndex) => {
+    const { sweep, decisions } = output.ofClass(classIndex);
+    const [curve1, curve2] = classCurves(truth, classIndex, sweep, [PSDS1, PSDS2], output.rules);
+    const [collar, segment, intersection] = [collarTally, segmentTally, intersectionTally].map(
+      (tallyOf) => decisions && tallyOf(truth, classIndex, decisions),
+    );
+    return { curve1, curve2, collar, segment, intersection };
+  });
+  const average = (kind: 'collar' | 'segment' | 'intersection') =>
+    output.f1OperatingPoint === null ? null : averageF1(results.flatMap((result) => result[kind] ?? []));
+  const curves1 = results.map((result) => result.curve1);
+  const curves2 = results.map((result) => result.curve2);
+  return {
+    psds1: psdsOf(curves1, PSDS1),
+    psds2: psdsOf(curves2, PSDS2),
+    clips: truth.clips.length,
+    listedClips: truth.listedClips,
+    convention: `${output.sweepDescription}; ${output.rules.name} rules`,
+    f1OperatingPoint: output.f1OperatingPoint,
+    collarF1: average('collar'),
+    segmentF1: average('segment'),
+    intersectionF1: average('intersection'),
+    perClass: results.map(({ curve1, curve2, collar, segment, intersection }, classIndex) => ({
+      label: truth.classes[classIndex].label,
+      events: truth.classes[classIndex].events,
+      psds1: psdsOf([curve1], PSDS1),
+      psds2: psdsOf([curve2], PSDS2),
+      collarF1: collar ? f1Of(collar) : null,
+      segmentF1: segment ? f1Of(segment) : null,
+      intersectionF1: intersection ? f1Of(intersection) : null,
+    })),
+    notes: [...truth.notes, ...output.notes],
+  };
+}
