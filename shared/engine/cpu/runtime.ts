@@ -1,0 +1,81 @@
+// Runs graphs through tfjs-node-gpu's binding. The process must have been started with `engineEnvironment`.
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { tensorflow } from '../../native/tensorflow.js';
+import type { Graph } from '../graph.js';
+import { stableHloKernels } from '../kernels/index.js';
+import type { KernelTable } from '../kernels/kernel.js';
+import { typeOf, type DeviceTensor, type Executable, type HostTensor, type Runtime } from '../runtime.js';
+import { savedModel } from './graph-def.js';
+import { partition } from './partition.js';
+import { stockKernels } from './stock-kernels.js';
+
+interface Binding {
+  TF_FLOAT: number;
+  TF_INT32: number;
+  TF_Version: string;
+  createTensor(shape: number[], dtype: number, data: HostTensor['data']): number;
+  deleteTensor(id: number): void;
+  tensorDataSync(id: number): Float32Array;
+  loadSavedModel(folder: string, tags: string): number;
+  runSavedModel(session: number, inputs: number[], feeds: string, fetches: string): { id: number; shape: number[] }[];
+}
+
+class CpuTensor implements DeviceTensor {
+  constructor(
+    private readonly binding: Binding,
+    readonly id: number,
+    readonly shape: number[],
+    readonly type: DeviceTensor['type'],
+  ) {}
+
+  read(): Float32Array {
+    return this.binding.tensorDataSync(this.id);
+  }
+
+  dispose(): void {
+    this.binding.deleteTensor(this.id);
+  }
+}
+
+export class CpuRuntime implements Runtime {
+  readonly kernels: KernelTable;
+  // Features come from the operating system's file cache about as fast as from a cache of ours.
+  readonly featureBudgetBytes = 0;
+  private readonly binding: Binding = createRequire(import.meta.url)(tensorflow.path('tfjs-node-gpu/tfjs_binding.node'));
+
+  /** With `wholeModule`, a program is the single StableHLO module that a GPU runs: slower, but testable anywhere. */
+  constructor({ wholeModule = false } = {}) {
+    this.kernels = wholeModule ? stableHloKernels : stockKernels;
+  }
+
+  get description(): string {
+    return `libtensorflow ${this.binding.TF_Version}`;
+  }
+
+  upload(tensor: HostTensor): DeviceTensor {
+    const { binding } = this;
+    const type = typeOf(tensor);
+    const id = binding.createTensor(tensor.shape, type === 'i32' ? binding.TF_INT32 : binding.TF_FLOAT, tensor.data);
+    return new CpuTensor(binding, id, tensor.shape, type);
+  }
+
+  compile(graph: Graph): Executable {
+    const { binding } = this;
+    const { text, feeds, fetches } = savedModel(graph, partition(graph));
+    const folder = mkdtempSync(join(tmpdir(), 'sedfleet-graph-'));
+    try {
+      writeFileSync(join(folder, 'saved_model.pbtxt'), text);
+      const session = binding.loadSavedModel(folder, 'serve');
+      return (inputs) => {
+        const ids = inputs.map((input) => (input as CpuTensor).id);
+        const outputs = binding.runSavedModel(session, ids, feeds.join(), fetches.join());
+        return outputs.map(({ id, shape }) => new CpuTensor(binding, id, shape, 'f32'));
+      };
+    } finally {
+      rmSync(folder, { recursive: true });
+    }
+  }
+}

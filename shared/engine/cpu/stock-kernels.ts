@@ -1,0 +1,105 @@
+// On a CPU, oneDNN's convolutions, norms and large products beat XLA's, so these kernels become stock TensorFlow ops.
+import { util } from '@tensorflow/tfjs';
+import { createNode, sizeOf, type TensorType, type Value } from '../graph.js';
+import { add, broadcastInDim, constant, convert, multiply, range, reshape, sliceAxis, splat } from '../hlo.js';
+import { stableHloKernels } from '../kernels/index.js';
+import type { Attributes, Kernel, KernelTable } from '../kernels/kernel.js';
+import { windowOf, type Window } from '../kernels/products.js';
+import { attribute, dataType, list } from './graph-def.js';
+
+/** Below this many multiplications or additions, cutting a fused run in two costs more than a stock op saves. */
+const LARGE = 2 ** 16;
+/** A product with so few terms is cheaper to work out wherever it is used than to store. */
+const FEW_TERMS = 10;
+
+function stock(op: string, inputs: Value[], types: TensorType[], attributes: Record<string, string>): Value[] {
+  const all = Object.entries({ T: `type: ${dataType(types[0])}`, ...attributes });
+  const text = `op: "${op}" ${all.map(([name, value]) => attribute(name, value)).join(' ')}`;
+  return createNode('stock', inputs, types, { attributes: text });
+}
+
+/** The StableHLO lowering supplies the result's type, and is kept wherever `choose` gives nothing. */
+function replacing(
+  name: string,
+  choose: (inputs: Record<string, Value>, attributes: Attributes, lowered: Value[]) => Value[] | undefined,
+): KernelTable {
+  const kernel: Kernel = (inputs, attributes) => {
+    const lowered = stableHloKernels[name](inputs, attributes);
+    const chosen = choose(inputs, attributes, [lowered].flat());
+    return chosen ? (Array.isArray(lowered) ? chosen : chosen[0]) : lowered;
+  };
+  return { [name]: kernel };
+}
+
+const shapeTensor = (shape: number[]): Value => constant(shape, { shape: [shape.length], type: 'i32' });
+
+function windowAttributes({ strides, dilations, padding }: Window): Record<string, string> {
+  return {
+    strides: list('i', [1, ...strides, 1]),
+    dilations: list('i', [1, ...dilations, 1]),
+    padding: 's: "EXPLICIT"',
+    explicit_paddings: list('i', [0, 0, ...padding.flat(), 0, 0]),
+  };
+}
+
+/** `a` is [terms, rows] and `b` is [terms, columns]. */
+function unrolledProduct(a: Value, b: Value, { shape, type }: Value): Value {
+  const [left, right] = [a, b].map((x) => convert(x, 'f32'));
+  const terms = range(a.shape[0]).map((index) =>
+    multiply(
+      broadcastInDim(reshape(sliceAxis(left, 0, index, 1), [shape[0]]), shape, [0]),
+      broadcastInDim(reshape(sliceAxis(right, 0, index, 1), [shape[1]]), shape, [1]),
+    ),
+  );
+  return convert(terms.reduce((sum, term) => add(sum, term)), type);
+}
+
+function product({ a, b }: Record<string, Value>, { transposeA, transposeB }: Attributes, [result]: Value[]) {
+  const terms = a.shape.at(transposeA ? -2 : -1)!;
+  if (sizeOf(result.shape) * terms < LARGE * 16) return undefined;
+  if (result.shape.length > 2) {
+    return stock('BatchMatMulV2', [a, b], [result], { adj_x: `b: ${transposeA}`, adj_y: `b: ${transposeB}` });
+  }
+  if (terms <= FEW_TERMS && transposeA && !transposeB) return [unrolledProduct(a, b, result)];
+  return stock('MatMul', [a, b], [result], { transpose_a: `b: ${transposeA}`, transpose_b: `b: ${transposeB}` });
+}
+
+const normAttributes = (epsilon: number) => ({ U: 'type: DT_FLOAT', epsilon: `f: ${epsilon}`, is_training: 'b: true' });
+const nothing = (): Value => splat(0, { shape: [0], type: 'f32' });
+
+export const stockKernels: KernelTable = {
+  ...stableHloKernels,
+  ...replacing('BatchMatMul', product),
+  ...replacing('ExactMatMul', product),
+
+  ...replacing('Conv2D', ({ x, filter }, attributes, result) =>
+    stock('Conv2D', [x, filter], result, windowAttributes(windowOf(x.shape, filter.shape, attributes))),
+  ),
+  ...replacing('Conv2DBackpropInput', ({ dy, filter }, attributes, result) => {
+    const window = windowAttributes(windowOf(attributes.inputShape, filter.shape, attributes));
+    return stock('Conv2DBackpropInput', [shapeTensor(attributes.inputShape), filter, dy], result, window);
+  }),
+  ...replacing('Conv2DBackpropFilter', ({ x, dy }, attributes, result) => {
+    const window = windowAttributes(windowOf(x.shape, attributes.filterShape, attributes));
+    return stock('Conv2DBackpropFilter', [x, shapeTensor(attributes.filterShape), dy], result, window);
+  }),
+
+  ...replacing('TrainingBatchNorm', ({ x, scale, shift }, { epsilon }) => {
+    const inputs = [x, scale, shift, nothing(), nothing()];
+    // Outputs 1 and 2 are for running statistics; 3 and 4 are the mean and the biased variance.
+    const outputs = stock('FusedBatchNormV3', inputs, [x, scale, scale, scale, scale], normAttributes(epsilon));
+    return [outputs[0], outputs[3], outputs[4]];
+  }),
+  ...replacing('TrainingBatchNormGrad', ({ x, scale, mean, variance, dy }, { epsilon }, results) =>
+    stock('FusedBatchNormGradV3', [dy, x, scale, mean, variance, nothing()], results, normAttributes(epsilon)),
+  ),
+
+  // A bias's gradient: XLA's sum over leading axes strides through memory.
+  ...replacing('Sum', ({ x }, { axis }, [result]) => {
+    const axes = util.parseAxisParam(axis, x.shape).toSorted((a, b) => a - b);
+    const columns = sizeOf(result.shape);
+    if (sizeOf(x.shape) < LARGE || columns === 1 || axes.some((along, index) => along !== index)) return undefined;
+    const rows = reshape(x, [sizeOf(x.shape) / columns, columns]);
+    return [reshape(stock('BiasAddGrad', [rows], [{ shape: [columns], type: x.type }], {})[0], result.shape)];
+  }),
+};

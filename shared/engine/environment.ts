@@ -1,0 +1,20 @@
+import { delimiter } from 'node:path';
+import { tensorflow } from '../native/tensorflow.js';
+
+/** What a process must start with to run the engine. The loader, the allocator and TensorFlow read it only then. */
+export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
+  return {
+    LD_LIBRARY_PATH: [tensorflow.path('cxx'), process.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter),
+    // A step allocates the same large tensors again and again. Given back each time, they would be paged in anew.
+    MALLOC_MMAP_MAX_: '0',
+    MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
+    MALLOC_ARENA_MAX: '1',
+    // The last bits of a result depend on this count, and not on the number of cores.
+    TF_NUM_INTRAOP_THREADS: String(threads),
+    OMP_NUM_THREADS: String(threads),
+    TF_NUM_INTEROP_THREADS: '1',
+    TF_ENABLE_ONEDNN_OPTS: '1',
+    TF_CPP_MIN_LOG_LEVEL: '2',
+    XLA_FLAGS: '--xla_cpu_prefer_vector_width=512',
+  };
+}

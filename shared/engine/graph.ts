@@ -1,0 +1,90 @@
+// The compiler's program form: a directed acyclic graph of StableHLO operations with static shapes.
+
+export type ElementType = 'f32' | 'bf16' | 'i32' | 'i1' | 'complex<f32>';
+
+export interface TensorType {
+  shape: number[];
+  type: ElementType;
+}
+
+export interface Value extends TensorType {
+  node: Node;
+  index: number;
+}
+
+export interface Node {
+  /** Order of creation, which is also an order of execution. */
+  id: number;
+  /** A StableHLO operation, `parameter`, or `stock` for a TensorFlow op on a CPU. */
+  op: string;
+  inputs: Value[];
+  outputs: Value[];
+  /** In MLIR's syntax, or for a stock op the rest of its NodeDef in protobuf's text syntax. */
+  attributes: string;
+  regions: Graph[];
+  /** For a constant whose elements are all the same. */
+  splat?: number;
+  /** For any other constant. */
+  elements?: ArrayLike<number>;
+}
+
+export interface Graph {
+  parameters: Value[];
+  results: Value[];
+}
+
+let nextId = 0;
+
+export function createNode(op: string, inputs: Value[], types: TensorType[], details: Partial<Node> = {}): Value[] {
+  const node: Node = { attributes: '', regions: [], ...details, id: nextId++, op, inputs, outputs: [] };
+  node.outputs = types.map(({ shape, type }, index) => ({ shape, type, node, index }));
+  return node.outputs;
+}
+
+export function parameter(type: TensorType): Value {
+  return createNode('parameter', [], [type])[0];
+}
+
+export function sizeOf(shape: number[]): number {
+  return shape.reduce((size, length) => size * length, 1);
+}
+
+export function sameShape(a: number[], b: number[]): boolean {
+  return a.length === b.length && a.every((length, axis) => length === b[axis]);
+}
+
+/** The nodes that compute the results from the parameters, in order. Any value can serve as a parameter. */
+export function nodesOf({ parameters, results }: Graph): Node[] {
+  const given = new Set(parameters);
+  const nodes = new Set<Node>();
+  for (const pending = [...results]; pending.length > 0; ) {
+    const value = pending.pop()!;
+    if (given.has(value) || nodes.has(value.node)) continue;
+    nodes.add(value.node);
+    pending.push(...value.node.inputs);
+  }
+  return [...nodes].sort((a, b) => a.id - b.id);
+}
+
+/** Makes equal nodes one, in place: a student and its teacher prepare the same input. */
+export function mergeDuplicates(graph: Graph): Graph {
+  const firstByKey = new Map<string, Node>();
+  const replacements = new Map<Node, Node>();
+  const replace = (value: Value): Value => replacements.get(value.node)?.outputs[value.index] ?? value;
+  const regionIds = new Map<Graph, number>();
+  const regionId = (region: Graph): number => regionIds.get(region) ?? regionIds.set(region, regionIds.size).size - 1;
+  for (const node of nodesOf(graph)) {
+    node.inputs = node.inputs.map(replace);
+    const key = JSON.stringify([
+      node.op,
+      node.attributes,
+      node.inputs.map((input) => [input.node.id, input.index]),
+      node.outputs.map((output) => [output.shape, output.type]),
+      node.regions.map(regionId),
+    ]);
+    const first = firstByKey.get(key);
+    if (first) replacements.set(node, first);
+    else firstByKey.set(key, node);
+  }
+  return { parameters: graph.parameters, results: graph.results.map(replace) };
+}

@@ -1,0 +1,67 @@
+// A TensorFlow.js backend whose tensors hold graph values instead of numbers. Running a function on it records the
+// function, and TensorFlow.js's own tape adds the gradients.
+import * as tf from '@tensorflow/tfjs';
+import { mergeDuplicates, parameter, type Graph, type TensorType, type Value } from './graph.js';
+import { constant, reshape } from './hlo.js';
+import { stableHloKernels } from './kernels/index.js';
+import { elementType, type Attributes, type KernelTable } from './kernels/kernel.js';
+
+const BACKEND = 'sedfleet-trace';
+const DTYPES: Record<string, tf.DataType> = { f32: 'float32', i32: 'int32', i1: 'bool' };
+
+const values = new WeakMap<object, Value>();
+let activeKernels = stableHloKernels;
+
+function register(value: Value): tf.TensorInfo {
+  const dataId = {};
+  values.set(dataId, value);
+  return { dataId, shape: value.shape, dtype: DTYPES[value.type] };
+}
+
+const valueOf = ({ dataId, shape }: tf.TensorInfo): Value => reshape(values.get(dataId)!, shape);
+
+class TracingBackend extends tf.KernelBackend {
+  override write(data: tf.backend_util.BackendValues, shape: number[], dtype: tf.DataType): object {
+    return register(constant(data as Float32Array, { shape, type: elementType(dtype) })).dataId;
+  }
+
+  override readSync(): never {
+    throw new Error('a traced function cannot read the numbers in a tensor');
+  }
+
+  // Values are ordinary objects, which the garbage collector frees.
+  override disposeData = (): boolean => true;
+  override incRef = (): void => {};
+  override refCount = (): number => 1;
+  override numDataIds = (): number => 0;
+}
+
+tf.registerBackend(BACKEND, () => new TracingBackend(), 0);
+for (const kernelName of Object.keys(stableHloKernels)) {
+  tf.registerKernel({
+    kernelName,
+    backendName: BACKEND,
+    kernelFunc({ inputs, attrs }) {
+      const operands = Object.entries(inputs).map(([name, input]) => [name, valueOf(input!)]);
+      const result = activeKernels[kernelName](Object.fromEntries(operands), attrs as unknown as Attributes);
+      return Array.isArray(result) ? result.map(register) : register(result);
+    },
+  });
+}
+
+export function trace(body: (inputs: tf.Tensor[]) => tf.Tensor[], types: TensorType[], kernels: KernelTable): Graph {
+  const engine = tf.engine();
+  const previousBackend = engine.backendName;
+  // Switching is synchronous for a backend whose factory is.
+  void tf.setBackend(BACKEND);
+  activeKernels = kernels;
+  engine.startScope();
+  try {
+    const parameters = types.map(parameter);
+    const outputs = body(parameters.map((value) => engine.makeTensorFromTensorInfo(register(value))));
+    return mergeDuplicates({ parameters, results: outputs.map(valueOf) });
+  } finally {
+    engine.endScope();
+    if (previousBackend) void tf.setBackend(previousBackend);
+  }
+}

@@ -1,0 +1,64 @@
+// A model's weights travel as one vector: its parameters, then its norms' running means, then their variances.
+import { sizeOf } from '../engine/graph.js';
+import { Random } from '../random.js';
+import type { Initial } from './pass.js';
+
+export interface Entry {
+  name: string;
+  shape: number[];
+  initial: Initial;
+}
+
+export interface Norm {
+  name: string;
+  channels: number;
+  /** The values that one clip adds to each channel's moments. */
+  countPerClip: number;
+}
+
+export interface NamedTensor {
+  shape: number[];
+  data: Float32Array;
+}
+
+export class Layout {
+  readonly entries: Entry[];
+  readonly parameterCount: number;
+  /** Of all norms together. */
+  readonly channelCount: number;
+  readonly size: number;
+
+  constructor(
+    readonly parameters: Entry[],
+    readonly norms: Norm[],
+  ) {
+    const running = (moment: string, constant: number): Entry[] =>
+      norms.map(({ name, channels }) => ({ name: `${name}.${moment}`, shape: [channels], initial: { constant } }));
+    this.entries = [...parameters, ...running('mean', 0), ...running('variance', 1)];
+    this.parameterCount = parameters.reduce((count, { shape }) => count + sizeOf(shape), 0);
+    this.channelCount = norms.reduce((count, { channels }) => count + channels, 0);
+    this.size = this.parameterCount + 2 * this.channelCount;
+  }
+
+  initialWeights(seed: number): Float32Array {
+    return join(this.entries, ({ name, shape, initial }) => {
+      const random = new Random(seed, 'weights', name);
+      const draw = (): number =>
+        'constant' in initial ? initial.constant : random.uniform(-initial.within, initial.within);
+      return Float32Array.from({ length: sizeOf(shape) }, draw);
+    });
+  }
+}
+
+export function join(entries: Entry[], dataOf: (entry: Entry) => Float32Array): Float32Array {
+  const vector = new Float32Array(entries.reduce((size, { shape }) => size + sizeOf(shape), 0));
+  let end = 0;
+  for (const entry of entries) vector.set(dataOf(entry), (end += sizeOf(entry.shape)) - sizeOf(entry.shape));
+  return vector;
+}
+
+/** Views of the vector, not copies. */
+export function split(entries: Entry[], vector: Float32Array): [string, NamedTensor][] {
+  let end = 0;
+  return entries.map(({ name, shape }) => [name, { shape, data: vector.subarray(end, (end += sizeOf(shape))) }]);
+}

@@ -1,0 +1,26 @@
+import type { Tensor } from '@tensorflow/tfjs';
+import type { Moments } from '../engine/ops.js';
+
+export type Initial = { within: number } | { constant: number };
+
+/** What a model sees during one forward pass. It declares its weights by asking for them. */
+export interface Pass {
+  /** Norms use the batch's own moments rather than their running ones. */
+  readonly batchStatistics: boolean;
+  parameter(name: string, shape: number[], initial: Initial): Tensor;
+  runningMoments(name: string, channels: number): Moments;
+  /** `count` is the number of values behind each channel's moments. */
+  recordMoments(name: string, moments: Moments, count: number): void;
+  /** `x` is [clips, ...]. */
+  dropout(x: Tensor, rate: number): Tensor;
+}
+
+export interface Prediction {
+  /** [clips, frames, classes] */
+  frames: Tensor;
+  /** [clips, classes] */
+  clips: Tensor;
+}
+
+/** `input` is [clips, time, mels], scaled to 0..1. */
+export type Model = (pass: Pass, input: Tensor) => Prediction;

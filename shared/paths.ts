@@ -1,0 +1,18 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** A path in the package. This file runs from dist/shared/. */
+export function packagePath(...parts: string[]): string {
+  return join(fileURLToPath(new URL('../..', import.meta.url)), ...parts);
+}
+
+/** A path in the per-user cache, which holds only what can be made again. */
+export function cachePath(...parts: string[]): string {
+  const root = process.env.SEDFLEET_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'sedfleet');
+  return resolve(root, ...parts);
+}
+
+export function featureCachePath(): string {
+  return resolve(process.env.SEDFLEET_FEATURE_CACHE || cachePath('features'));
+}

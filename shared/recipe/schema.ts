@@ -1,0 +1,100 @@
+import { z } from 'zod';
+
+const whole = (least: number, most: number) => z.int().min(least).max(most);
+const fraction = z.number().min(0).max(1);
+
+const features = z.strictObject({
+  sampleRate: whole(1000, 192_000),
+  clipSeconds: z.number().min(0.1).max(120),
+  window: whole(16, 16_384).multipleOf(2),
+  hop: whole(8, 16_384),
+  mels: whole(1, 512),
+  minHz: z.number().min(0),
+  maxHz: z.number().positive(),
+});
+
+const crnn = z.strictObject({
+  type: z.literal('crnn'),
+  widths: z.array(whole(1, 2048)).min(1).max(32),
+  /** Each block's [time, mel] pooling. */
+  pooling: z.array(z.tuple([whole(1, 8), whole(1, 8)])),
+  gruUnits: whole(1, 2048),
+  gruLayers: whole(1, 8),
+  dropout: fraction.lt(1),
+});
+
+const lossWeight = z.number().min(0).optional();
+
+const fields = z.strictObject({
+  seed: whole(0, 2 ** 32 - 1),
+  epochs: whole(1, 100_000),
+  rampupEpochs: z.number().min(0),
+  maxSteps: z.int().min(1).optional(),
+  learningRate: z.number().positive(),
+  shards: whole(1, 1024).default(1),
+  precision: z.enum(['f32', 'bf16']).default('f32'),
+  batch: z.strictObject({ strong: whole(1, 1024), weak: whole(1, 1024), unlabelled: whole(1, 1024) }),
+  features,
+  model: z.discriminatedUnion('type', [crnn]),
+  augment: z
+    .strictObject({ mixup: z.strictObject({ probability: fraction, alpha: z.number().positive().max(4) }).optional() })
+    .default({}),
+  teachers: z.strictObject({ mean: z.strictObject({ decay: fraction, lags: z.boolean() }) }),
+  losses: z.strictObject({
+    strong: lossWeight,
+    weak: lossWeight,
+    frameConsistency: lossWeight,
+    clipConsistency: lossWeight,
+  }),
+});
+
+export type Recipe = z.infer<typeof fields>;
+export type FeatureSettings = Recipe['features'];
+export type CrnnSettings = z.infer<typeof crnn>;
+export type LossName = keyof Recipe['losses'];
+export type ClipKind = keyof Recipe['batch'];
+
+/** The order of a batch, and of each shard. */
+export const CLIP_KINDS: ClipKind[] = ['strong', 'weak', 'unlabelled'];
+
+export const clipSamples = ({ clipSeconds, sampleRate }: FeatureSettings): number =>
+  Math.round(clipSeconds * sampleRate);
+
+/** The mel frames that the model sees at once. */
+export const clipFrames = (settings: FeatureSettings): number => 1 + Math.floor(clipSamples(settings) / settings.hop);
+
+/** Mel frames to one output frame. */
+export const timePooling = ({ model }: Recipe): number => model.pooling.reduce((total, [time]) => total * time, 1);
+
+export const outputFrames = (recipe: Recipe): number => Math.floor(clipFrames(recipe.features) / timePooling(recipe));
+
+/** The terms that a recipe uses, in the order in which their values travel. */
+export const lossNames = ({ losses }: Recipe): LossName[] => Object.keys(losses) as LossName[];
+
+export const batchSize = ({ batch }: Recipe): number => batch.strong + batch.weak + batch.unlabelled;
+
+function* conflicts(recipe: Recipe): Generator<[field: string, message: string]> {
+  const { batch, features, model, shards } = recipe;
+  const splits = (count: number): boolean => CLIP_KINDS.every((kind) => batch[kind] % count === 0);
+  if (!splits(shards)) {
+    const choices = Array.from({ length: batch.strong }, (_, index) => index + 1).filter(splits);
+    const mix = CLIP_KINDS.map((kind) => batch[kind]).join(' + ');
+    yield ['shards', `${shards} shards cannot share ${mix} clips evenly; use ${choices.join(', ')}`];
+  }
+  if (features.maxHz > features.sampleRate / 2) yield ['features.maxHz', 'is above half the sample rate'];
+  if (features.minHz >= features.maxHz) yield ['features.minHz', 'must be below maxHz'];
+  if (features.window > clipSamples(features)) yield ['features.window', 'is longer than a clip'];
+  if (features.hop > features.window) yield ['features.hop', 'is longer than the window'];
+  if (model.pooling.length !== model.widths.length) yield ['model.pooling', 'needs one entry for each width'];
+  if (model.pooling.reduce((mels, [, size]) => Math.floor(mels / size), features.mels) < 1) {
+    yield ['model.pooling', `leaves nothing of ${features.mels} mels`];
+  }
+  if (outputFrames(recipe) < 1) yield ['model.pooling', `leaves nothing of ${clipFrames(features)} frames`];
+  if (lossNames(recipe).length === 0) yield ['losses', 'needs at least one term'];
+}
+
+export const recipeSchema = fields.pipe(
+  z.custom<Recipe>().superRefine((recipe, context) => {
+    for (const [field, message] of conflicts(recipe)) context.addIssue({ code: 'custom', path: [field], message });
+  }),
+);
