@@ -35,7 +35,14 @@ unlessCurrent('dist/.sedfleet-stamp', ['package-lock.json', 'tsconfig.json', ...
   console.error('Compiling');
   for (const folder of ['dist', 'proto/generated']) rmSync(join(root, folder), { recursive: true, force: true });
   const options = ['--defaults', '--oneofs', '--longs=Number', '--enums=String', '--importFileExtension=.js'];
-  tool('proto-loader-gen-types', ...options, '--grpcLib=@grpc/grpc-js', '-O', 'proto/generated', 'proto/sedfleet.proto');
+  tool(
+    'proto-loader-gen-types',
+    ...options,
+    '--grpcLib=@grpc/grpc-js',
+    '-O',
+    'proto/generated',
+    'proto/sedfleet.proto',
+  );
   // Types are checked by .ci/run; skipping that here halves the wait.
   tool('tsc', '--noCheck');
 });

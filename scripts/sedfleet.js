@@ -4,4 +4,4 @@ import { existsSync } from 'node:fs';
 // An installed package comes built, and has no build script.
 const build = new URL('build.js', import.meta.url);
 if (existsSync(build)) await import(build);
-await import('../dist/coordinator/cli/main.js');
+await import('../dist/scripts/cli.js');

@@ -57,7 +57,7 @@ export function sameShape(a: number[], b: number[]): boolean {
 export function nodesOf({ parameters, results }: Graph): Node[] {
   const given = new Set(parameters);
   const nodes = new Set<Node>();
-  for (const pending = [...results]; pending.length > 0; ) {
+  for (const pending = [...results]; pending.length > 0;) {
     const value = pending.pop()!;
     if (given.has(value) || nodes.has(value.node)) continue;
     nodes.add(value.node);

@@ -37,7 +37,12 @@ export function constant(values: ArrayLike<number>, { shape, type }: TensorType)
   if (type === 'i1') return convert(constant(values, { shape, type: 'i32' }), type);
   // The gradients of sum and mean make input-sized tensors of ones.
   if (Array.prototype.every.call(values, (value) => value === values[0])) return splat(values[0] ?? 0, { shape, type });
-  return operation('constant', [], { shape, type }, { attributes: denseAttribute(values, { shape, type }), elements: values });
+  return operation(
+    'constant',
+    [],
+    { shape, type },
+    { attributes: denseAttribute(values, { shape, type }), elements: values },
+  );
 }
 
 export function broadcastInDim(x: Value, shape: number[], axes: number[]): Value {

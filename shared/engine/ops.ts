@@ -51,7 +51,14 @@ tf.registerGradient({
   outputsToSave: [true, true],
   gradFunc(dOutputs, [fromInput, weights, states, fromState]) {
     const [groups, steps, clips, units] = states.shape;
-    const previous = tf.pad(states, [[0, 0], [1, 0], [0, 0], [0, 0]]).slice([0, 0], [groups, steps]);
+    const previous = tf
+      .pad(states, [
+        [0, 0],
+        [1, 0],
+        [0, 0],
+        [0, 0],
+      ])
+      .slice([0, 0], [groups, steps]);
     const inputs = { dStates: (dOutputs as tf.Tensor[])[0], previous, fromInput, fromState, weights };
     const [dFromInput, dFromState] = runKernel<tf.Tensor[]>('GruScanGrad', inputs);
     const dRows = dFromState.reshape([groups, steps * clips, 3 * units]);

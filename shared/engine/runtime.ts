@@ -19,6 +19,7 @@ export interface DeviceTensor {
 export type Executable = (inputs: DeviceTensor[]) => DeviceTensor[];
 
 export interface Runtime {
+  readonly description: string;
   /** How this runtime wants kernels lowered. */
   readonly kernels: KernelTable;
   /** The memory that cached features may take on the device. */

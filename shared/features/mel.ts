@@ -65,7 +65,11 @@ export function melExtractor(runtime: Runtime, settings: FeatureSettings): (samp
 
 /** Magnitudes [clips, time, mels] to decibels, scaled to 0..1 within each clip. */
 export function modelInput(magnitudes: tf.Tensor): tf.Tensor {
-  const decibels = magnitudes.maximum(1e-5).log().mul(20 / Math.LN10).clipByValue(-50, 80);
+  const decibels = magnitudes
+    .maximum(1e-5)
+    .log()
+    .mul(20 / Math.LN10)
+    .clipByValue(-50, 80);
   const [low, high] = [decibels.min([1, 2], true), decibels.max([1, 2], true)];
   return decibels.sub(low).div(high.sub(low).add(1e-8));
 }

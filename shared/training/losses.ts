@@ -23,7 +23,10 @@ export const binaryCrossEntropy = (probabilities: tf.Tensor, targets: tf.Tensor)
     save([p, targets]);
     const flooredLog = (x: tf.Tensor): tf.Tensor => x.log().maximum(-100);
     return {
-      value: targets.sub(1).mul(flooredLog(tf.sub(1, p))).sub(targets.mul(flooredLog(p))),
+      value: targets
+        .sub(1)
+        .mul(flooredLog(tf.sub(1, p)))
+        .sub(targets.mul(flooredLog(p))),
       gradFunc: (dy: tf.Tensor, [p, y]: tf.Tensor[]) => dy.mul(p.sub(y)).div(p.mul(tf.sub(1, p)).maximum(1e-12)),
     };
   })(probabilities);

@@ -3,7 +3,13 @@ import type { Graph, TensorType, Value } from '../graph.js';
 import { moduleText } from '../hlo-text.js';
 import { isTrivialConstant, type Stage } from './partition.js';
 
-const DATA_TYPES = { f32: 'DT_FLOAT', bf16: 'DT_BFLOAT16', i32: 'DT_INT32', i1: 'DT_BOOL', 'complex<f32>': 'DT_COMPLEX64' };
+const DATA_TYPES = {
+  f32: 'DT_FLOAT',
+  bf16: 'DT_BFLOAT16',
+  i32: 'DT_INT32',
+  i1: 'DT_BOOL',
+  'complex<f32>': 'DT_COMPLEX64',
+};
 
 export const dataType = ({ type }: TensorType): string => DATA_TYPES[type];
 export const attribute = (name: string, value: string): string => `attr { key: "${name}" value { ${value} } }`;
@@ -26,7 +32,13 @@ function moduleCallText(module: Graph): string {
     attribute('platforms', list('s', ['"CPU"'])),
     attribute('Tin', list('type', module.parameters.map(dataType))),
     attribute('Tout', list('type', module.results.map(dataType))),
-    attribute('Sout', list('shape', module.results.map(({ shape }) => shapeText(shape)))),
+    attribute(
+      'Sout',
+      list(
+        'shape',
+        module.results.map(({ shape }) => shapeText(shape)),
+      ),
+    ),
   ].join(' ');
 }
 
@@ -55,7 +67,11 @@ export function savedModel(graph: Graph, stages: Stage[]): SavedModel {
       addNode(constantText(value, shape.includes(0) ? [] : (node.elements ?? [node.splat!])), [], [value]);
     } else {
       const newShape = addNode(constantText({ shape: [shape.length], type: 'i32' }, shape), []);
-      addNode(`op: "Reshape" ${attribute('T', `type: ${dataType(value)}`)}`, [nameOf(node.inputs[0]), newShape], [value]);
+      addNode(
+        `op: "Reshape" ${attribute('T', `type: ${dataType(value)}`)}`,
+        [nameOf(node.inputs[0]), newShape],
+        [value],
+      );
     }
     return names.get(value)!;
   }

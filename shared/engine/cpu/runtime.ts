@@ -44,7 +44,9 @@ export class CpuRuntime implements Runtime {
   readonly kernels: KernelTable;
   // Features come from the operating system's file cache about as fast as from a cache of ours.
   readonly featureBudgetBytes = 0;
-  private readonly binding: Binding = createRequire(import.meta.url)(tensorflow.path('tfjs-node-gpu/tfjs_binding.node'));
+  private readonly binding: Binding = createRequire(import.meta.url)(
+    tensorflow.path('tfjs-node-gpu/tfjs_binding.node'),
+  );
 
   /** With `wholeModule`, a program is the single StableHLO module that a GPU runs: slower, but testable anywhere. */
   constructor({ wholeModule = false } = {}) {

@@ -4,7 +4,7 @@ import { createNode, sizeOf, type TensorType, type Value } from '../graph.js';
 import { add, broadcastInDim, constant, convert, multiply, range, reshape, sliceAxis, splat } from '../hlo.js';
 import { stableHloKernels } from '../kernels/index.js';
 import type { Attributes, Kernel, KernelTable } from '../kernels/kernel.js';
-import { windowOf, type Window } from '../kernels/products.js';
+import { windowOf } from '../kernels/products.js';
 import { attribute, dataType, list } from './graph-def.js';
 
 /** Below this many multiplications or additions, cutting a fused run in two costs more than a stock op saves. */
@@ -33,13 +33,13 @@ function replacing(
 
 const shapeTensor = (shape: number[]): Value => constant(shape, { shape: [shape.length], type: 'i32' });
 
-function windowAttributes({ strides, dilations, padding }: Window): Record<string, string> {
-  return {
-    strides: list('i', [1, ...strides, 1]),
-    dilations: list('i', [1, ...dilations, 1]),
-    padding: 's: "EXPLICIT"',
-    explicit_paddings: list('i', [0, 0, ...padding.flat(), 0, 0]),
-  };
+function windowAttributes(input: number[], filter: number[], attributes: Attributes): Record<string, string> {
+  const { strides, dilations, padding } = windowOf(input, filter, attributes);
+  const steps = { strides: list('i', [1, ...strides, 1]), dilations: list('i', [1, ...dilations, 1]) };
+  // TensorFlow gives a gradient to oneDNN only when its padding has a name.
+  return typeof attributes.pad === 'string'
+    ? { ...steps, padding: `s: "${attributes.pad.toUpperCase()}"` }
+    : { ...steps, padding: 's: "EXPLICIT"', explicit_paddings: list('i', [0, 0, ...padding.flat(), 0, 0]) };
 }
 
 /** `a` is [terms, rows] and `b` is [terms, columns]. */
@@ -51,7 +51,10 @@ function unrolledProduct(a: Value, b: Value, { shape, type }: Value): Value {
       broadcastInDim(reshape(sliceAxis(right, 0, index, 1), [shape[1]]), shape, [1]),
     ),
   );
-  return convert(terms.reduce((sum, term) => add(sum, term)), type);
+  return convert(
+    terms.reduce((sum, term) => add(sum, term)),
+    type,
+  );
 }
 
 function product({ a, b }: Record<string, Value>, { transposeA, transposeB }: Attributes, [result]: Value[]) {
@@ -73,14 +76,14 @@ export const stockKernels: KernelTable = {
   ...replacing('ExactMatMul', product),
 
   ...replacing('Conv2D', ({ x, filter }, attributes, result) =>
-    stock('Conv2D', [x, filter], result, windowAttributes(windowOf(x.shape, filter.shape, attributes))),
+    stock('Conv2D', [x, filter], result, windowAttributes(x.shape, filter.shape, attributes)),
   ),
   ...replacing('Conv2DBackpropInput', ({ dy, filter }, attributes, result) => {
-    const window = windowAttributes(windowOf(attributes.inputShape, filter.shape, attributes));
+    const window = windowAttributes(attributes.inputShape, filter.shape, attributes);
     return stock('Conv2DBackpropInput', [shapeTensor(attributes.inputShape), filter, dy], result, window);
   }),
   ...replacing('Conv2DBackpropFilter', ({ x, dy }, attributes, result) => {
-    const window = windowAttributes(windowOf(x.shape, attributes.filterShape, attributes));
+    const window = windowAttributes(x.shape, attributes.filterShape, attributes);
     return stock('Conv2DBackpropFilter', [x, shapeTensor(attributes.filterShape), dy], result, window);
   }),
 

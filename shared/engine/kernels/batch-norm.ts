@@ -1,7 +1,8 @@
 import { createNode } from '../graph.js';
 import type { KernelTable } from './kernel.js';
 
-const attributesFor = (epsilon: number): string => `epsilon = ${epsilon.toExponential(9)} : f32, feature_index = 3 : i64`;
+const attributesFor = (epsilon: number): string =>
+  `epsilon = ${epsilon.toExponential(9)} : f32, feature_index = 3 : i64`;
 
 export const batchNormKernels: KernelTable = {
   TrainingBatchNorm: ({ x, scale, shift }, { epsilon }) =>

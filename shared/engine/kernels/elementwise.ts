@@ -1,9 +1,18 @@
 import { add, binary, compare, convert, multiply, select, splat, unary } from '../hlo.js';
 import { elementType, type Kernel, type KernelTable } from './kernel.js';
 
-const unaryKernel = (op: string): Kernel => ({ x }) => unary(op, x);
-const binaryKernel = (op: string): Kernel => ({ a, b }) => binary(op, a, b);
-const comparison = (direction: Parameters<typeof compare>[0]): Kernel => ({ a, b }) => compare(direction, a, b);
+const unaryKernel =
+  (op: string): Kernel =>
+  ({ x }) =>
+    unary(op, x);
+const binaryKernel =
+  (op: string): Kernel =>
+  ({ a, b }) =>
+    binary(op, a, b);
+const comparison =
+  (direction: Parameters<typeof compare>[0]): Kernel =>
+  ({ a, b }) =>
+    compare(direction, a, b);
 
 export const elementwiseKernels: KernelTable = {
   Abs: unaryKernel('abs'),

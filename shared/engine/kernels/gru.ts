@@ -43,7 +43,10 @@ export const gruKernels: KernelTable = {
       constants: [weights],
       initial: splat(0, { shape: [groups, clips, width / 3], type: 'f32' }),
       backwards: true,
-      emits: [[groups, clips, width], [groups, clips, width]],
+      emits: [
+        [groups, clips, width],
+        [groups, clips, width],
+      ],
       step(dLater, [dOutput, previous, fromInput, fromState], [weights]) {
         const { reset, update, candidate, recalled } = gates(fromInput, fromState);
         const dState = add(dLater, dOutput);

@@ -15,14 +15,21 @@ export interface Window {
   outShape: number[];
 }
 
-export function windowOf(input: number[], filter: number[], { strides, dilations, pad, dataFormat }: Attributes): Window {
+export function windowOf(
+  input: number[],
+  filter: number[],
+  { strides, dilations, pad, dataFormat }: Attributes,
+): Window {
   if (dataFormat === 'NCHW') throw new Error('the engine convolves NHWC tensors only');
   const info = backend_util.computeConv2DInfo(input as Shape4, filter as Shape4, strides, dilations ?? 1, pad);
   const { top, bottom, left, right } = info.padInfo;
   return {
     strides: [info.strideHeight, info.strideWidth],
     dilations: [info.dilationHeight, info.dilationWidth],
-    padding: [[top, bottom], [left, right]],
+    padding: [
+      [top, bottom],
+      [left, right],
+    ],
     outShape: info.outShape,
   };
 }

@@ -34,9 +34,18 @@ export const shapeKernels: KernelTable = {
       .map((length) => sliceAxis(x, along, (end += length) - length, length));
   },
   Tile: ({ x }, { reps }) => {
-    const spaced = reshape(x, x.shape.flatMap((length) => [1, length]));
-    const repeated = broadcastTo(spaced, x.shape.flatMap((length, axis) => [reps[axis], length]));
-    return reshape(repeated, x.shape.map((length, axis) => reps[axis] * length));
+    const spaced = reshape(
+      x,
+      x.shape.flatMap((length) => [1, length]),
+    );
+    const repeated = broadcastTo(
+      spaced,
+      x.shape.flatMap((length, axis) => [reps[axis], length]),
+    );
+    return reshape(
+      repeated,
+      x.shape.map((length, axis) => reps[axis] * length),
+    );
   },
   Transpose: ({ x }, { perm }) => transpose(x, perm),
   Unpack: ({ value }, { axis }) => {

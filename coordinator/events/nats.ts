@@ -1,0 +1,75 @@
+// All that depends on the NATS client's API and on the names that sedfleet uses there.
+import { connect, nanos, type NatsConnection, type NatsError } from 'nats';
+import { InputError } from '../../shared/errors.js';
+import { EVENT_VERSION, type RunEvent } from './types.js';
+
+const STREAM = `SEDFLEET_V${EVENT_VERSION}`;
+const PREFIX = `sedfleet.v${EVENT_VERSION}`;
+const RETENTION_DAYS = 30;
+const [STREAM_NOT_FOUND, NO_MESSAGE] = [10059, 10037];
+
+const apiCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
+
+export interface NatsAddress {
+  /** Without the credentials, so that it can be shown. */
+  servers: string;
+  user?: string;
+  pass?: string;
+  token?: string;
+}
+
+/** nats://HOST:PORT, with TOKEN@ or USER:PASSWORD@ before the host where the server wants them. */
+export function parseNatsUrl(text: string): NatsAddress {
+  const full = text.includes('://') ? text : `nats://${text}`;
+  if (!URL.canParse(full) || !new URL(full).host) throw new InputError('the NATS address is not nats://HOST:PORT');
+  const url = new URL(full);
+  const [user, pass] = [url.username, url.password].map(decodeURIComponent);
+  return { servers: url.host, ...(pass ? { user, pass } : user ? { token: user } : {}) };
+}
+
+/** One connection, which does not reconnect: its users start again from the last event's number. */
+export class EventStream {
+  private constructor(private readonly connection: NatsConnection) {}
+
+  static async open(address: NatsAddress): Promise<EventStream> {
+    const connection = await connect({ ...address, reconnect: false, timeout: 3000, pingInterval: 10_000 });
+    try {
+      const { streams } = await connection.jetstreamManager();
+      await streams.info(STREAM).catch((error) => {
+        if (apiCode(error) !== STREAM_NOT_FOUND) throw error;
+        return streams.add({ name: STREAM, subjects: [`${PREFIX}.>`], max_age: nanos(RETENTION_DAYS * 86_400_000) });
+      });
+      return new EventStream(connection);
+    } catch (error) {
+      await connection.close();
+      throw error;
+    }
+  }
+
+  async lastNumber(run: string): Promise<number> {
+    const { streams } = await this.connection.jetstreamManager({ checkAPI: false });
+    try {
+      return (await streams.getMessage(STREAM, { last_by_subj: `${PREFIX}.${run}.*` })).json<RunEvent>().number;
+    } catch (error) {
+      if (apiCode(error) === NO_MESSAGE) return 0;
+      throw error;
+    }
+  }
+
+  async publish(event: RunEvent): Promise<void> {
+    const options = { msgID: `${event.run}.${event.number}` };
+    await this.connection.jetstream().publish(`${PREFIX}.${event.run}.${event.type}`, JSON.stringify(event), options);
+  }
+
+  /** From the first stored event until the connection ends. `latest` says that no other is waiting. */
+  async *read(run = '*'): AsyncGenerator<{ event: RunEvent; latest: boolean }> {
+    const consumer = await this.connection.jetstream().consumers.get(STREAM, { filterSubjects: `${PREFIX}.${run}.*` });
+    const messages = await consumer.consume();
+    void this.connection.closed().then(() => messages.stop());
+    for await (const message of messages) yield { event: message.json(), latest: message.info.pending === 0 };
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+}

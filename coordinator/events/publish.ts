@@ -1,0 +1,61 @@
+// Copies the store's events to NATS, in order and once each. Training never waits for it.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../shared/errors.js';
+import type { Store } from '../store/store.js';
+import { EventStream, parseNatsUrl } from './nats.js';
+
+const POLL_MILLISECONDS = 100;
+const RETRY_MILLISECONDS = 1000;
+
+export interface Publishing {
+  /** Sends what is left, if NATS is there. */
+  finish(): Promise<void>;
+}
+
+export function startPublishing(store: Store, url: string, log: (message: string) => void): Publishing {
+  const address = parseNatsUrl(url);
+  const finishing = new AbortController();
+  const pause = (milliseconds: number) => sleep(milliseconds, undefined, { signal: finishing.signal }).catch(() => {});
+  let down = false;
+
+  async function copyUntilFinished(stream: EventStream): Promise<void> {
+    // NATS says how far it got: it may have taken an event whose acknowledgement was lost, or have lost its data.
+    const positions = new Map<string, number>();
+    for (;;) {
+      const runs = store.unpublishedRuns();
+      if (runs.length === 0 && finishing.signal.aborted) return;
+      for (const run of runs) {
+        const position = positions.get(run) ?? (await stream.lastNumber(run));
+        const events = store.eventsAfter(run, position);
+        for (const event of events) await stream.publish(event);
+        positions.set(run, events.at(-1)?.number ?? position);
+        store.markPublished(run, positions.get(run)!);
+      }
+      await pause(POLL_MILLISECONDS);
+    }
+  }
+
+  async function connectUntilFinished(): Promise<void> {
+    for (let last = false; !last; await pause(RETRY_MILLISECONDS)) {
+      last = finishing.signal.aborted;
+      try {
+        const stream = await EventStream.open(address);
+        if (down) log(`NATS at ${address.servers} is back`);
+        down = false;
+        return await copyUntilFinished(stream).finally(() => stream.close());
+      } catch (error) {
+        if (!down)
+          log(`NATS at ${address.servers} takes no events (${messageOf(error)}); they will follow when it does`);
+        down = true;
+      }
+    }
+  }
+
+  const finished = connectUntilFinished();
+  return {
+    finish() {
+      finishing.abort();
+      return finished;
+    },
+  };
+}

@@ -1,0 +1,46 @@
+// The events of a run, as the store keeps them and NATS carries them. docs/events.md describes each field.
+import type { Score } from '../../shared/metrics/score.js';
+import type { WeightsName } from '../../shared/storage/model-file.js';
+import type { WorkerNews } from '../fleet/fleet.js';
+
+export const EVENT_VERSION = 1;
+
+export type Losses = Record<string, number>;
+
+/** The test split's score, with what the tuning split gave. */
+export type FinalScore = Score & { tuning: { objective: number; psds1: number; psds2: number } };
+
+export interface RunResult extends Record<WeightsName, FinalScore> {
+  steps: number;
+  secondsPerStep: number;
+  weightsSha256: string;
+  model: string;
+  /** Which of the model's two sets of weights did better on the tuning split, and the step that they are from. */
+  use: WeightsName;
+  bestStep: number;
+  parameters: number;
+  threads: number;
+  device: string;
+}
+
+export type RunNews =
+  | { state: 'preparing'; done: number; total: number }
+  | { state: 'training'; step: number; steps: number; stepsPerEpoch: number; clipsPerStep: number; notes: string[] }
+  | { state: 'finished'; result: RunResult }
+  | { state: 'failed'; error: string; badInput: boolean }
+  | { state: 'stopped' };
+
+export type EventBody =
+  | ({ type: 'run' } & RunNews)
+  | { type: 'step'; step: number; losses: Losses; learningRate: number; seconds: number }
+  | { type: 'epoch'; epoch: number; step: number; losses: Losses }
+  | { type: 'metric'; step: number; split: 'tuning' | 'test'; weights: WeightsName; values: Record<string, number> }
+  | { type: 'checkpoint'; step: number; best: boolean }
+  | ({ type: 'worker' } & WorkerNews);
+
+export type RunEvent = EventBody & { version: number; run: string; number: number; time: string };
+
+export type Ending = RunEvent & { type: 'run'; state: 'finished' | 'failed' | 'stopped' };
+
+export const isEnding = (event: RunEvent): event is Ending =>
+  event.type === 'run' && ['finished', 'failed', 'stopped'].includes(event.state);

@@ -1,0 +1,55 @@
+import type { Result__Output as Result } from '../../proto/generated/sedfleet/v1/Result.js';
+import type { Task } from '../../proto/generated/sedfleet/v1/Task.js';
+import { floatsOf } from '../../shared/bytes.js';
+import { ExplainedError } from '../../shared/errors.js';
+import type { Job, StepReport } from '../../shared/training/plan.js';
+import { allFinite, mapVectors, type Vectors } from '../../shared/training/vectors.js';
+
+/** Before any timing is known: enough for a worker to compile. */
+export const FIRST_TASK_SECONDS = 15;
+
+export interface Work {
+  /** For messages, such as "step 12". */
+  label: string;
+  job: Job;
+  /** Called for each attempt, so that a second one can be smaller. */
+  assignment(): Assignment;
+  onSteps?(steps: StepReport[]): void;
+  onLost?(): void;
+}
+
+export interface Assignment {
+  task: Pick<Task, 'shard' | 'lease' | 'prediction'>;
+  vectors: Vectors;
+  expectedSeconds: number;
+  /** The length of each vector in a good reply. */
+  sizes: Record<string, number>;
+  /** The step to blame for numbers that are not finite. */
+  step: number;
+}
+
+export interface Reply {
+  vectors: Vectors;
+  steps: StepReport[];
+}
+
+export class NotFinite extends ExplainedError {
+  constructor(step: number) {
+    super(`step ${step} gave a loss or weights that are not finite; a lower learningRate may help`);
+  }
+}
+
+export function checkReply({ task, sizes, step }: Assignment, { failure, vectors, steps }: Result): Reply {
+  if (failure) throw new Error(failure);
+  const diverged = steps.find(({ losses }) => !losses.every(Number.isFinite));
+  if (diverged) throw new NotFinite(diverged.step);
+  const [planned, done] = [task.lease?.steps ?? [], steps].map((list) => list.map(({ step }) => step).join());
+  if (done !== planned) throw new Error('the reply covers other steps than the task');
+  const checked = mapVectors(sizes, (size, name) => {
+    const length = vectors[name]?.length ?? 0;
+    if (length !== 4 * size) throw new Error(`the reply's ${name} has ${length} bytes instead of ${4 * size}`);
+    return floatsOf(vectors[name]);
+  });
+  if (!Object.values(checked).every(allFinite)) throw new NotFinite(step);
+  return { vectors: checked, steps };
+}

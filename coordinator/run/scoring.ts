@@ -1,0 +1,80 @@
+// Scores a set of clips with a model, wherever the model runs.
+import type { Clip, ScoredSet } from '../../shared/data/desed.js';
+import type { ClipFeatures } from '../../shared/features/catalogue.js';
+import type { Reference } from '../../shared/metrics/score.js';
+import { clipFrames, outputFrames, timePooling, type Recipe } from '../../shared/recipe/schema.js';
+import type { FrameScores } from '../../shared/tables/frame-scores.js';
+import type { LabelledExcerpt } from '../../shared/training/plan.js';
+import type { Scores } from '../../shared/training/programs.js';
+
+export const MEDIAN_FRAMES = 7;
+
+/** Excerpts to one task. */
+const CHUNK = 48;
+
+export type Predict = (excerpts: LabelledExcerpt[]) => Promise<Scores>;
+
+export interface Scorer {
+  recipe: Recipe;
+  classes: string[];
+  features: Map<string, ClipFeatures>;
+  predict: Predict;
+}
+
+export interface ClipScores extends FrameScores {
+  /** For the clip as a whole, one for each class. */
+  tags: Float32Array;
+}
+
+/** The output frames at which a clip's excerpts start: end to end, with the last one pulled back to fit. */
+function excerptStarts(recipe: Recipe, melFrames: number): number[] {
+  const last = Math.floor((melFrames - clipFrames(recipe.features)) / timePooling(recipe));
+  const length = outputFrames(recipe);
+  return Array.from({ length: Math.ceil(last / length) + 1 }, (_, index) => Math.min(index * length, last));
+}
+
+export async function predictClips(
+  { recipe, classes, features, predict }: Scorer,
+  clips: Clip[],
+): Promise<Map<string, ClipScores>> {
+  const [length, width, pooling] = [outputFrames(recipe), classes.length, timePooling(recipe)];
+  const scores = new Map<string, ClipScores>();
+  const parts = clips.flatMap(({ name, path }) => {
+    const clip = features.get(path)!;
+    const starts = excerptStarts(recipe, clip.frames);
+    const frames = starts.at(-1)! + length;
+    const { hop, sampleRate } = recipe.features;
+    const boundaries = Float64Array.from({ length: frames + 1 }, (_, frame) => (frame * pooling * hop) / sampleRate);
+    const target = { boundaries, values: new Float32Array(frames * width), tags: new Float32Array(width) };
+    scores.set(name, target);
+    return starts.map((start, index) => ({
+      excerpt: { features: clip.features, firstFrame: start * pooling, spans: [], tags: [] },
+      target,
+      start,
+      // Frames that the excerpt before has scored already.
+      overlap: index * length - start,
+    }));
+  });
+  const chunks = Array.from({ length: Math.ceil(parts.length / CHUNK) }, (_, index) =>
+    parts.slice(index * CHUNK, (index + 1) * CHUNK),
+  );
+  await Promise.all(
+    chunks.map(async (chunk) => {
+      const result = await predict(chunk.map(({ excerpt }) => excerpt));
+      chunk.forEach(({ target, start, overlap }, index) => {
+        const frames = result.frames.subarray((index * length + overlap) * width, (index + 1) * length * width);
+        target.values.set(frames, (start + overlap) * width);
+        target.tags = target.tags.map((most, column) => Math.max(most, result.clips[index * width + column]));
+      });
+    }),
+  );
+  return scores;
+}
+
+/** Where the durations table lacks a clip, its audio says how long it is, rounded as in DESED's tables. */
+export function referenceOf({ clips, events, durations }: ScoredSet, features: Map<string, ClipFeatures>): Reference {
+  const measured = clips.map(
+    ({ name, path }) => [name, Math.max(1, Math.round(10 * features.get(path)!.seconds)) / 10] as const,
+  );
+  return { events, durations: new Map([...measured, ...durations]) };
+}

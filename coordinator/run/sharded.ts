@@ -1,0 +1,61 @@
+import { startEngine, type Engine } from '../../shared/training/engine.js';
+import type { StepPlan, StepReport } from '../../shared/training/plan.js';
+import { contributionSizes, weightsOf, type HostState, type Weights } from '../../shared/training/state.js';
+import { allFinite } from '../../shared/training/vectors.js';
+import { FIRST_TASK_SECONDS, NotFinite } from '../fleet/work.js';
+import type { Stepper, StepperContext } from './stepper.js';
+
+/** A run of several shards: workers compute each step's gradients, and the coordinator adds them and updates. */
+export class ShardedStepper implements Stepper {
+  private readonly engine: Engine;
+  private readonly loaded: Promise<void>;
+  private weights: Weights<Float32Array>;
+  private stepSeconds = FIRST_TASK_SECONDS;
+
+  constructor(
+    private readonly context: StepperContext,
+    state: HostState,
+  ) {
+    this.engine = startEngine(context.job.threads);
+    this.weights = weightsOf(state);
+    this.loaded = this.engine.call('hold', { ...state });
+    this.loaded.catch(() => {});
+  }
+
+  async advance(done: number): Promise<StepReport[]> {
+    const { job, planner } = this.context;
+    const step = done + 1;
+    const started = performance.now();
+    const plans = planner.shards(step);
+    const contributions = plans.map((_, shard) => `shard${shard}`);
+    await Promise.all([this.loaded, ...plans.map((plan, shard) => this.collect(plan, contributions[shard]))]);
+    const { losses, weights } = await this.engine.call('update', { job, step, contributions });
+    if (!Object.values(weights).every(allFinite)) throw new NotFinite(step);
+    this.weights = weights;
+    this.stepSeconds = (performance.now() - started) / 1000;
+    return [{ step, losses, seconds: this.stepSeconds }];
+  }
+
+  async state(): Promise<HostState> {
+    // The same arrays as the workers were sent, so that they are not sent again.
+    return { ...(await this.engine.call('readState', undefined)), ...this.weights };
+  }
+
+  close(): void {
+    this.engine.close();
+  }
+
+  /** Passes a shard's result to the engine as soon as it is in, while other shards are still running. */
+  private async collect(shard: StepPlan, name: string): Promise<void> {
+    const { job, layout, fleet, signal } = this.context;
+    const assignment = {
+      task: { shard },
+      vectors: { ...this.weights },
+      expectedSeconds: this.stepSeconds,
+      sizes: { contribution: contributionSizes(job.recipe, layout).reduce((sum, size) => sum + size) },
+      step: shard.step,
+    };
+    const { vectors } = await fleet.run({ label: `step ${shard.step}`, job, assignment: () => assignment }, signal);
+    await this.engine.call('hold', { [name]: vectors.contribution });
+  }
+}

@@ -1,0 +1,24 @@
+import type { Layout } from '../../shared/models/layout.js';
+import type { Job, StepReport } from '../../shared/training/plan.js';
+import type { HostState } from '../../shared/training/state.js';
+import type { Fleet } from '../fleet/fleet.js';
+import type { Planner } from './planner.js';
+
+export interface StepperContext {
+  job: Job;
+  layout: Layout;
+  planner: Planner;
+  fleet: Fleet;
+  signal: AbortSignal;
+  /** Early word of steps that `advance` will return, unless they are lost and done again. */
+  onSteps(steps: StepReport[]): void;
+}
+
+/** Moves a run's state forward. */
+export interface Stepper {
+  /** Does at least the step after `done`, and none after `limit`. Its reports' seconds add up to the wall time. */
+  advance(done: number, limit: number): Promise<StepReport[]>;
+  /** After the last step that `advance` returned. */
+  state(): Promise<HostState>;
+  close(): void;
+}

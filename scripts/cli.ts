@@ -1,0 +1,31 @@
+// The one place where the coordinator's commands and the worker's meet.
+import { Command, CommanderError } from 'commander';
+import { addCoordinatorCommands } from '../coordinator/cli/commands.js';
+import { ExplainedError } from '../shared/errors.js';
+import { version } from '../shared/release.js';
+import { addWorkerCommand } from '../worker/command.js';
+
+// A reader that has seen enough, such as `head`, is no error.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+
+const program = new Command('sedfleet')
+  .description('Trains sound event detectors on a fleet of workers.')
+  .version(version())
+  .exitOverride();
+addCoordinatorCommands(program);
+addWorkerCommand(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else if (error instanceof ExplainedError || (error as NodeJS.ErrnoException).syscall) {
+    // A failed system call names its path and cause.
+    console.error(`sedfleet: ${(error as Error).message}`);
+    process.exitCode = (error as ExplainedError).exitCode ?? 1;
+  } else {
+    throw error;
+  }
+}
+if (process.connected) process.disconnect();

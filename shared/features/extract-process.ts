@@ -1,0 +1,29 @@
+import { availableParallelism } from 'node:os';
+import { Piscina } from 'piscina';
+import { serve } from '../process/serve.js';
+import type { FeatureSettings } from '../recipe/schema.js';
+import type { ClipFeatures } from './catalogue.js';
+
+/** Each thread loads the engine, which takes as long as this many clips. */
+const CLIPS_PER_THREAD = 64;
+const MAX_THREADS = 16;
+
+const service = {
+  extract({ paths, settings }: { paths: string[]; settings: FeatureSettings }, report: (done: number) => void) {
+    const threads = Math.min(availableParallelism(), MAX_THREADS, Math.ceil(paths.length / CLIPS_PER_THREAD));
+    // A fixed size, because ending a thread that holds native code is unsafe. The process ends instead.
+    const pool = new Piscina<string, ClipFeatures | string>({
+      filename: new URL('extract-thread.js', import.meta.url).href,
+      minThreads: threads,
+      maxThreads: threads,
+      concurrentTasksPerWorker: 2,
+      atomics: 'disabled',
+      workerData: settings,
+    });
+    let done = 0;
+    return Promise.all(paths.map((path) => pool.run(path).finally(() => report(++done))));
+  },
+};
+
+export type ExtractService = typeof service;
+serve(service);

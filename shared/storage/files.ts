@@ -1,0 +1,33 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { ExplainedError, messageOf } from '../errors.js';
+
+async function syncFolder(folder: string): Promise<void> {
+  const handle = await open(folder, 'r');
+  await handle.sync().finally(() => handle.close());
+}
+
+/** Readers see the old file or the whole new one. With `durable`, so does whoever looks after a power cut. */
+export async function writeWhole(
+  path: string,
+  parts: Uint8Array[],
+  { durable = true, mode = 0o666 } = {},
+): Promise<void> {
+  const temporary = `${path}.${randomUUID()}.partial`;
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    const handle = await open(temporary, 'wx', mode);
+    try {
+      await handle.writeFile(Buffer.concat(parts));
+      if (durable) await handle.sync();
+    } finally {
+      await handle.close();
+    }
+    await rename(temporary, path);
+    if (durable) await syncFolder(dirname(path));
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => {});
+    throw new ExplainedError(`cannot write ${path}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,27 @@
+// The process in which workers train and score, and in which a coordinator updates a sharded run.
+import { openRuntime } from '../engine/open.js';
+import { selfTest } from '../engine/self-test.js';
+import { serve } from '../process/serve.js';
+import { EngineHost } from './engine-host.js';
+import type { Excerpt, Job, StepPlan, StepReport } from './plan.js';
+import type { Vectors } from './vectors.js';
+
+const host = new EngineHost();
+
+const service = {
+  selfTest: () => selfTest(openRuntime()),
+  hold: (vectors: Vectors) => host.hold(vectors),
+  contribution: ({ job, plan }: { job: Job; plan: StepPlan }) => host.contribution(job, plan),
+  update: ({ job, step, contributions }: { job: Job; step: number; contributions: string[] }) => ({
+    losses: host.update(job, step, contributions),
+    weights: host.readWeights(),
+  }),
+  lease: ({ job, plans }: { job: Job; plans: StepPlan[] }, report: (steps: StepReport[]) => void) =>
+    host.lease(job, plans, report),
+  predict: ({ job, weights, excerpts }: { job: Job; weights: string; excerpts: Excerpt[] }) =>
+    host.predict(job, weights, excerpts),
+  readState: () => host.readState(),
+};
+
+export type EngineService = typeof service;
+serve(service);
