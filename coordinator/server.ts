@@ -1,4 +1,5 @@
 import { timingSafeEqual } from 'node:crypto';
+import type { Http2Server } from 'node:http2';
 import { promisify } from 'node:util';
 import {
   logVerbosity,
@@ -11,7 +12,7 @@ import {
 } from '@grpc/grpc-js';
 import { InputError, messageOf } from '../shared/errors.js';
 import { sha256 } from '../shared/hash.js';
-import { CHANNEL_OPTIONS } from '../shared/rpc/contract.js';
+import { CHANNEL_OPTIONS, WINDOW_BYTES } from '../shared/rpc/contract.js';
 
 /** Turns a stranger away before any of the request's body is read. */
 function requireToken(token: string): ServerInterceptor {
@@ -35,11 +36,20 @@ export function createServer(token: string): Server {
   return new Server({ ...CHANNEL_OPTIONS, interceptors: [requireToken(token)] });
 }
 
+/** grpc-js leaves a server at HTTP/2's 64 KB windows, so a gradient would take 70 round trips, and has no option. */
+function widenWindows(server: Server): void {
+  for (const http2 of (server as unknown as { http2Servers: Map<Http2Server, unknown> }).http2Servers.keys()) {
+    http2.updateSettings({ initialWindowSize: WINDOW_BYTES, maxFrameSize: 2 ** 20 });
+    http2.on('session', (session) => session.setLocalWindowSize(WINDOW_BYTES));
+  }
+}
+
 /** Returns the address, with the port that was chosen for a port of 0. */
 export async function listen(server: Server, address: string): Promise<string> {
   try {
     if (!/:\d+$/.test(address)) throw new Error('it is not HOST:PORT');
     const port = await promisify(server.bindAsync).call(server, address, ServerCredentials.createInsecure());
+    widenWindows(server);
     return address.replace(/\d+$/, String(port));
   } catch (error) {
     throw new InputError(`cannot listen on ${address}: ${messageOf(error)}`);

@@ -1,9 +1,12 @@
 import { InputError, messageOf } from '../errors.js';
+import { ParcelFile, REPLY_PARCELS, REQUEST_PARCELS } from './parcels.js';
 
 export interface Request {
   id: number;
   method: string;
   argument: unknown;
+  /** The parent has had every earlier reply. */
+  caughtUp: boolean;
 }
 
 export type Reply = { id: number } & ({ progress: unknown } | { value: unknown } | { error: string; input: boolean });
@@ -13,13 +16,16 @@ export type Method = (argument: never, report: (progress: unknown) => void) => u
 /** Answers a parent's `Subprocess`, one call at a time, and ends when the parent does, however it ends. */
 export function serve(methods: Record<string, Method>): void {
   const reply = (message: Reply): void => void process.send!(message);
+  const [requests, replies] = [new ParcelFile(REQUEST_PARCELS), new ParcelFile(REPLY_PARCELS)];
   let queue = Promise.resolve();
   // Native threads may be in mid-call, and there is nothing to save.
   process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
-  process.on('message', ({ id, method, argument }: Request) => {
+  process.on('message', ({ id, method, argument, caughtUp }: Request) => {
     queue = queue.then(async () => {
       try {
-        reply({ id, value: await methods[method](argument as never, (progress) => reply({ id, progress })) });
+        if (caughtUp) replies.rewind();
+        const value = await methods[method](requests.unpack(argument) as never, (progress) => reply({ id, progress }));
+        reply({ id, value: replies.pack(value) });
       } catch (error) {
         reply({ id, error: messageOf(error), input: error instanceof InputError });
       }

@@ -1,6 +1,12 @@
 import { fork, type ChildProcess } from 'node:child_process';
+import { closeSync } from 'node:fs';
+import koffi from 'koffi';
 import { ExplainedError, InputError } from '../errors.js';
-import type { Method, Reply } from './serve.js';
+import { ParcelFile } from './parcels.js';
+import type { Method, Reply, Request } from './serve.js';
+
+const createMemoryFile = koffi.load('libc.so.6').func('int memfd_create(const char *name, uint32_t flags)');
+const CLOSE_ON_EXEC = 1;
 
 interface Call {
   resolve(value: never): void;
@@ -17,6 +23,8 @@ type ProgressOf<Call extends Method> = Parameters<NonNullable<Parameters<Call>[1
 export class Subprocess<Service extends Record<string, Method>> {
   private readonly child: ChildProcess;
   private readonly calls = new Map<number, Call>();
+  private readonly requests = new ParcelFile(createMemoryFile('requests', CLOSE_ON_EXEC));
+  private readonly replies = new ParcelFile(createMemoryFile('replies', CLOSE_ON_EXEC));
   private nextId = 0;
   private failure?: Error;
 
@@ -26,7 +34,7 @@ export class Subprocess<Service extends Record<string, Method>> {
       env: { ...process.env, ...environment },
       execArgv: [],
       serialization: 'advanced',
-      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc', this.requests.descriptor, this.replies.descriptor],
       detached: true,
     });
     let output = '';
@@ -34,6 +42,7 @@ export class Subprocess<Service extends Record<string, Method>> {
     this.child.on('message', (reply: Reply) => this.receive(reply));
     this.child.on('error', (error) => this.fail(error));
     this.child.on('close', (code, signal) => {
+      [this.requests, this.replies].forEach(({ descriptor }) => closeSync(descriptor));
       const cause = signal === 'SIGKILL' ? 'was killed, perhaps for lack of memory' : `crashed (${signal ?? code})`;
       this.fail(
         new ExplainedError(`the engine's process ${cause}${signal === 'SIGKILL' ? '' : `:\n${output.trim()}`}`),
@@ -48,10 +57,13 @@ export class Subprocess<Service extends Record<string, Method>> {
   ): Promise<Awaited<ReturnType<Service[Name]>>> {
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(this.failure);
+      const caughtUp = this.calls.size === 0;
+      if (caughtUp) this.requests.rewind();
       const id = this.nextId++;
+      const request: Request = { id, method, argument: this.requests.pack(argument), caughtUp };
       this.calls.set(id, { resolve, reject, onProgress });
       // A send fails only when the child is gone, which 'close' reports with the cause.
-      this.child.send({ id, method, argument }, () => {});
+      this.child.send(request, () => {});
     });
   }
 
@@ -65,7 +77,7 @@ export class Subprocess<Service extends Record<string, Method>> {
     if ('progress' in reply) return call?.onProgress?.(reply.progress as never);
     this.calls.delete(reply.id);
     if ('error' in reply) call?.reject(new (reply.input ? InputError : ExplainedError)(reply.error));
-    else call?.resolve(reply.value as never);
+    else call?.resolve(this.replies.unpack(reply.value) as never);
   }
 
   private fail(error: Error): void {

@@ -7,7 +7,7 @@ import {
   type ServiceError,
 } from '@grpc/grpc-js';
 import { InputError } from '../errors.js';
-import { CHANNEL_OPTIONS } from './contract.js';
+import { CHANNEL_OPTIONS, WINDOW_BYTES } from './contract.js';
 
 export interface Endpoint {
   address: string;
@@ -21,7 +21,7 @@ export function dial<Client>(
   if (!/^[^\s/]+:\d{1,5}$/.test(address)) throw new InputError(`the address "${address}" is not HOST:PORT`);
   return new Service(address, credentials.createInsecure(), {
     ...CHANNEL_OPTIONS,
-    'grpc-node.flow_control_window': 2 ** 25,
+    'grpc-node.flow_control_window': WINDOW_BYTES,
     'grpc.initial_reconnect_backoff_ms': 100,
     'grpc.max_reconnect_backoff_ms': 2000,
     'grpc.dns_min_time_between_resolutions_ms': 2000,

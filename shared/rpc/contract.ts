@@ -8,6 +8,9 @@ const definition = loadSync(packagePath('proto/sedfleet.proto'), { defaults: tru
 
 export const services = (loadPackageDefinition(definition) as unknown as ProtoGrpcType).sedfleet.v1;
 
+/** What a peer may send before it must wait: several gradients. */
+export const WINDOW_BYTES = 2 ** 25;
+
 export const CHANNEL_OPTIONS: ChannelOptions = {
   'grpc.max_receive_message_length': 2 ** 30,
   // A frozen or cut-off peer closes no socket; only pings find it.

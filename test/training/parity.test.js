@@ -41,16 +41,28 @@ for (const wholeModule of [false, true]) {
     };
 
     const melOf = melExtractor(runtime, recipe.features);
-    const mels = names.map((name) => ({ shape: [626, 128], data: melOf(decodeAudio(reference('parity', name), 16000)) }));
+    const mels = names.map((name) => ({
+      shape: [626, 128],
+      data: melOf(decodeAudio(reference('parity', name), 16000)),
+    }));
     const load = ({ features }) => mels[names.indexOf(features)];
     matches(mels[0].data, 'mel', [626, 128]);
     const scale = jit(runtime, ({ mel }) => ({ input: modelInput(mel.expandDims(0)) }));
     matches(take(scale({ mel: mels[0] }).input), 'input', [626, 128]);
 
-    const [events, tags] = [readStrongTable(reference('parity/strong.tsv')), readWeakTable(reference('parity/weak.tsv'))];
+    const [events, tags] = [
+      readStrongTable(reference('parity/strong.tsv')),
+      readWeakTable(reference('parity/weak.tsv')),
+    ];
     const clips = names.map((path) => ({ path, events: events.get(path) ?? [], tags: tags.get(path) ?? [] }));
     const features = new Map(names.map((name) => [name, { features: name, frames: 626 }]));
-    const planner = new Planner(recipe, { classes, features, strong: [clips[0]], weak: [clips[1]], unlabelled: clips.slice(2) });
+    const planner = new Planner(recipe, {
+      classes,
+      features,
+      strong: [clips[0]],
+      weak: [clips[1]],
+      unlabelled: clips.slice(2),
+    });
     const target = strongTargets([planner.shards(1)[0].slots[0].clip], 156, 6);
     t.deepEqual(target.data, expected.tensor('strong_target', [156, 6]));
 
@@ -58,12 +70,23 @@ for (const wholeModule of [false, true]) {
     const { entries, parameters, parameterCount } = network.layout;
     const student = fromOfficial(readSafetensors(reference('parity/weights.safetensors')), entries);
     const teacher = student.map((value, index) => (index < parameterCount ? 0.9 * value : value));
-    let state = mapVectors({ ...initialState(network.layout, 0), student, teacher }, (data) => runtime.upload(vector(data)));
+    let state = mapVectors({ ...initialState(network.layout, 0), student, teacher }, (data) =>
+      runtime.upload(vector(data)),
+    );
     const programs = new Programs(runtime, recipe, 6);
-    matchesOutputs(programs.predict(state.student, names.map((name) => ({ features: name })), load), 'eval');
+    matchesOutputs(
+      programs.predict(
+        state.student,
+        names.map((name) => ({ features: name })),
+        load,
+      ),
+      'eval',
+    );
 
     const training = jit(runtime, ({ weights, mels }) => {
-      const { frames, clips } = network.apply(network.unpack(weights), modelInput(tf.stack(mels)), { batchStatistics: true });
+      const { frames, clips } = network.apply(network.unpack(weights), modelInput(tf.stack(mels)), {
+        batchStatistics: true,
+      });
       return { frames, clips };
     });
     matchesOutputs(mapVectors(training({ weights: state.student, mels }), take), 'train');
@@ -82,10 +105,12 @@ for (const wholeModule of [false, true]) {
       if (step > 1) continue;
       gradients.forEach(([name, { data }], index) => {
         if (name.endsWith('conv.bias')) t.true(norm(data) < 1e-6, name);
-        else assertClose(t, data, fromOfficial(expected, [parameters[index]], 'grad.'), 1e-3, `the gradient of ${name}`);
+        else
+          assertClose(t, data, fromOfficial(expected, [parameters[index]], 'grad.'), 1e-3, `the gradient of ${name}`);
       });
       for (const [index, [name, { data }]] of split(entries, state.student.read()).entries()) {
-        if (index >= parameters.length) assertClose(t, data, fromOfficial(expected, [entries[index]], 'after.'), 1e-4, name);
+        if (index >= parameters.length)
+          assertClose(t, data, fromOfficial(expected, [entries[index]], 'after.'), 1e-4, name);
       }
     }
   });
