@@ -1,0 +1,88 @@
+// The fleet never changes the result.
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import test from 'ava';
+import { childrenOf, isGone, json, resultOf, set, start, TINY, tinyData, until } from '../helpers/cli.js';
+import { scratch } from '../helpers/files.js';
+
+const data = tinyData();
+const train = (out, shards, workers, ...more) => [
+  'train',
+  TINY,
+  '--data',
+  data,
+  '--out',
+  out,
+  '--shards',
+  shards,
+  '--workers',
+  workers,
+  ...more,
+];
+const outcome = ({ steps, weightsSha256, bestStep, student, teacher }) => ({
+  steps,
+  weightsSha256,
+  bestStep,
+  student,
+  teacher,
+});
+
+const undisturbed = {};
+test.before(async () => {
+  for (const shards of [1, 6]) undisturbed[shards] = outcome(await json(train(scratch(), shards, 1)));
+});
+
+test.serial('six shards give the same weights on one, two and three workers', async (t) => {
+  t.is(undisturbed[6].steps, 36);
+  for (const workers of [2, 3]) t.deepEqual(outcome(await json(train(scratch(), 6, workers))), undisturbed[6]);
+});
+
+test.serial('another seed or another number of shards gives other weights', async (t) => {
+  t.not(undisturbed[1].weightsSha256, undisturbed[6].weightsSha256);
+  t.not((await json(train(scratch(), 1, 1, ...set('seed=1')))).weightsSha256, undisturbed[1].weightsSha256);
+});
+
+for (const shards of [1, 6]) {
+  test.serial(`with shards=${shards}, kill -9 leaves no process behind, and the same command resumes`, async (t) => {
+    const out = scratch();
+    const first = start(train(out, shards, 2));
+    await first.prints(/Epoch 2 /);
+    const workers = childrenOf(first.pid, /worker/);
+    const family = [first.pid, ...workers].flatMap((pid) => childrenOf(pid, /./));
+    t.is((await first.kill()).code, null);
+    t.is(workers.length, 2);
+    await until(() => family.every(isGone), 'the children to end');
+
+    const second = start([...train(out, shards, 1), '--json']);
+    t.deepEqual(outcome(await resultOf(second)), undisturbed[shards]);
+    t.regex(second.output.stderr, /Resuming at step ([6-9]|[12]\d|3[0-3]) of 36/);
+    t.true(readdirSync(join(out, 'checkpoints')).length <= 2);
+  });
+
+  test.serial(`with shards=${shards}, a killed worker and a killed engine change nothing`, async (t) => {
+    const run = start([...train(scratch(), shards, 1), '--json']);
+    await run.prints(/Epoch 1 /);
+    process.kill(childrenOf(run.pid, /worker/)[0], 'SIGKILL');
+    await run.prints(/worker-1 \(cpu\) left[^]*joined[^]*Epoch/);
+    process.kill(childrenOf(childrenOf(run.pid, /worker/)[0], /engine/)[0], 'SIGKILL');
+    t.deepEqual(outcome(await resultOf(run)), undisturbed[shards]);
+    t.regex(run.output.stderr, /worker-1 \(cpu\) failed: the engine's process was killed/);
+  });
+}
+
+test.serial('a frozen worker holds nothing up', async (t) => {
+  const run = start([...train(scratch(), 6, 2), '--json']);
+  await run.prints(/Epoch 1 /);
+  process.kill(childrenOf(run.pid, /worker/)[0], 'SIGSTOP');
+  t.deepEqual(outcome(await resultOf(run)), undisturbed[6]);
+});
+
+test.serial('a run that is stopped within an epoch, interrupted and extended ends like a straight one', async (t) => {
+  const out = scratch();
+  t.is((await json(train(out, 6, 1, ...set('maxSteps=4')))).steps, 4);
+  const interrupted = start(train(out, 6, 1));
+  await interrupted.prints(/Epoch 3 /);
+  t.regex((await interrupted.kill('SIGINT')).stderr, /the same command again resumes/);
+  t.deepEqual(outcome(await json(train(out, 6, 1))), undisturbed[6]);
+  t.deepEqual(outcome(await json(train(out, 6, 1))), undisturbed[6], 'a finished run gives its result again');
+});

@@ -1,0 +1,88 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import test from 'ava';
+import { packagePath } from '../../dist/shared/paths.js';
+import { assertRefuses, json, start, startProcess, TINY, tinyData } from '../helpers/cli.js';
+import { reference, referenceTest, scratch } from '../helpers/files.js';
+
+test.serial('evaluate gives the scores that train reported, and says how many clips they cover', async (t) => {
+  const data = tinyData();
+  const result = await json(['train', TINY, '--data', data, '--out', scratch(), '--set', 'epochs=40']);
+  t.true(result.student.psds2 > 0);
+  for (const weights of ['student', 'teacher']) {
+    const { psds1, psds2, convention } = result[weights];
+    t.like(await json(['evaluate', result.model, '--data', data, '--weights', weights]), {
+      psds1,
+      psds2,
+      convention,
+      clips: 8,
+    });
+  }
+  const tuning = await json(['evaluate', result.model, '--data', data, '--split', 'tuning']);
+  t.like(tuning, { weights: result.use, psds2: result[result.use].tuning.psds2 });
+
+  rmSync(join(data, 'audio/validation/validation/2.wav'));
+  t.like(await json(['evaluate', result.model, '--data', data]), { clips: 7, listedClips: 8 });
+
+  const bytes = readFileSync(result.model);
+  writeFileSync(result.model, bytes.subarray(0, -8));
+  await assertRefuses(t, ['evaluate', result.model, '--data', data], /cut short/);
+  writeFileSync(result.model, bytes.fill(1, bytes.length - 2));
+  await assertRefuses(t, ['evaluate', result.model, '--data', data], /teacher is damaged/);
+  writeFileSync(result.model, bytes.toString('latin1').replace('format":"1"', 'format":"9"'), 'latin1');
+  await assertRefuses(t, ['evaluate', result.model, '--data', data], /format 9, which needs a newer sedfleet/);
+});
+
+referenceTest("the official baseline's weights, imported, give its PSDS", async (t) => {
+  const [data, model, weights] = [
+    scratch(),
+    join(scratch(), 'model.safetensors'),
+    reference('parity/weights.safetensors'),
+  ];
+  await assertRefuses(
+    t,
+    ['import', weights, '--classes', 'A,B', '--out', model],
+    /dense\.weight has the shape \[6,256\]/,
+  );
+  await assertRefuses(t, ['evaluate', weights, '--data', data], /`sedfleet import` converts/);
+  const classes = 'Blender,Dishes,Dog,Frying,Running_water,Speech';
+  await json(['import', weights, '--classes', classes, '--out', model]);
+  execFileSync(process.execPath, [reference('kitchen/mix.mjs'), data]);
+  for (const [options, ...official] of [
+    [[], 0.0579, 0.1125],
+    [['--exact'], 0.0646, 0.1442],
+  ]) {
+    const { psds1, psds2, clips } = await json(['evaluate', model, '--data', data, ...options]);
+    t.is(clips, 200);
+    t.true(Math.abs(psds1 - official[0]) < 0.002 && Math.abs(psds2 - official[1]) < 0.002, `${psds1} and ${psds2}`);
+  }
+});
+
+referenceTest("score reproduces the official baseline's PSDS", async (t) => {
+  const at = (name) => reference('psds/desed_task_baseline', name);
+  const tables = ['--truth', at('validation.tsv'), '--durations', at('validation_durations.tsv')];
+  const { psds1, psds2, clips } = await json(['score', ...tables, '--detections', at('operating_points')]);
+  t.deepEqual([psds1.toFixed(5), psds2.toFixed(5), clips], ['0.33447', '0.52810', 1168]);
+});
+
+test.serial('the demo learns far beyond an untrained model', async (t) => {
+  const { code, stdout, stderr } = await startProcess(process.execPath, [packagePath('dist/scripts/demo.js')], {
+    TMPDIR: scratch(),
+  }).ended;
+  t.is(code, 0, stderr);
+  t.notRegex(stderr, /without NATS/);
+  const [trained, untrained] = [/^student +([\d.]+)/m, /untrained scores test PSDS1 ([\d.]+)/].map((pattern) =>
+    Number(pattern.exec(stdout)[1]),
+  );
+  t.true(trained > 0.5 && untrained < 0.05, stdout);
+});
+
+test.serial('doctor says what works and what to do about the rest', async (t) => {
+  const { ok, findings } = await json(['doctor']);
+  t.true(ok);
+  t.regex(findings.map(({ detail }) => detail).join(), /libtensorflow 2\.19\.1.*libsndfile-1\.2\.2.*nats-server/s);
+  const { code, stdout } = await start(['doctor'], { SEDFLEET_CACHE: scratch() }).ended;
+  t.is(code, 1);
+  t.regex(stdout, /missing +audio +not installed; run `sedfleet setup`/);
+});

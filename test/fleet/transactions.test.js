@@ -1,0 +1,140 @@
+// A real gRPC server, with scripted workers that misbehave.
+import { once } from 'node:events';
+import { status } from '@grpc/grpc-js';
+import test from 'ava';
+import { Fleet } from '../../dist/coordinator/fleet/fleet.js';
+import { fleetHandlers } from '../../dist/coordinator/fleet/service.js';
+import { createServer, listen } from '../../dist/coordinator/server.js';
+import { bytesOf } from '../../dist/shared/bytes.js';
+import { release } from '../../dist/shared/release.js';
+import { authorised, dial, unary } from '../../dist/shared/rpc/client.js';
+import { services } from '../../dist/shared/rpc/contract.js';
+
+const token = 'the-right-token';
+const weights = Float32Array.of(1, 2, 3);
+
+async function setUp(t) {
+  const [fleet, server] = [new Fleet(), createServer(token)];
+  server.addService(services.Fleet.service, fleetHandlers(fleet));
+  const endpoint = { address: await listen(server, '127.0.0.1:0'), token };
+  const client = dial(services.Fleet, endpoint);
+  t.teardown(() => [client.close(), server.forceShutdown(), fleet.close()]);
+  const report = (result) => unary((done) => client.reportResult(result, authorised(endpoint), done));
+
+  async function join(name, hello = {}) {
+    const stream = client.join({ name, release: release(), device: 'cpu', threads: 1, ...hello }, authorised(endpoint));
+    const tasks = stream[Symbol.asyncIterator]();
+    stream.on('error', () => {});
+    await once(stream, 'metadata');
+    return { next: async () => (await tasks.next()).value, leave: () => stream.cancel() };
+  }
+
+  function run({ expectedSeconds = 60, vectors = { student: weights } } = {}) {
+    const assignment = {
+      task: { shard: { step: 7, slots: [] } },
+      vectors,
+      expectedSeconds,
+      sizes: { contribution: 2 },
+      step: 7,
+    };
+    const work = { label: 'step 7', job: { device: 'cpu' }, assignment: () => assignment };
+    return fleet.run(work, new AbortController().signal).then(({ vectors }) => [...vectors.contribution]);
+  }
+
+  const reply = (task, ...values) =>
+    report({ task: task.id, vectors: { contribution: bytesOf(Float32Array.from(values)) } });
+  return { client, endpoint, join, run, reply, report };
+}
+
+test("a lost worker's shard goes to another, and its late reply is ignored", async (t) => {
+  const { join, run, reply } = await setUp(t);
+  const [first, second] = [await join('first'), await join('second')];
+  const result = run();
+  const lost = await first.next();
+  first.leave();
+  const again = await second.next();
+  await reply(lost, 6, 6);
+  await reply(again, 4, 5);
+  t.deepEqual(await result, [4, 5]);
+});
+
+test('a repeated reply does not answer the next shard', async (t) => {
+  const { join, run, reply } = await setUp(t);
+  const worker = await join('only');
+  const results = Promise.all([run(), run()]);
+  const task = await worker.next();
+  await reply(task, 1, 1);
+  const next = await worker.next();
+  await reply(task, 1, 1);
+  await reply(next, 2, 2);
+  t.deepEqual(await results, [
+    [1, 1],
+    [2, 2],
+  ]);
+});
+
+test('a reply of the wrong size or with a NaN is not used, and another worker is asked', async (t) => {
+  const { join, run, reply } = await setUp(t);
+  const workers = [await join('short'), await join('faulty'), await join('sound')];
+  const result = run();
+  for (const [index, values] of [[1], [1, NaN], [4, 5]].entries()) await reply(await workers[index].next(), ...values);
+  t.deepEqual(await result, [4, 5]);
+});
+
+test('a failure that repeats ends the work with its cause', async (t) => {
+  const { join, run, reply, report } = await setUp(t);
+  const worker = await join('only');
+  const diverged = t.throwsAsync(run(), { message: /step 7 .* not finite/ });
+  for (const value of [Infinity, NaN]) await reply(await worker.next(), 1, value);
+  await diverged;
+  const failed = t.throwsAsync(run(), { message: 'step 7 failed 3 times, last on only: out of memory' });
+  for (let tries = 0; tries < 3; tries++) await report({ task: (await worker.next()).id, failure: 'out of memory' });
+  await failed;
+});
+
+test('a late shard is given to an idle worker too, and the first reply counts', async (t) => {
+  const { join, run, reply } = await setUp(t);
+  const [slow, quick] = [await join('slow'), await join('quick')];
+  const result = run({ expectedSeconds: 0 });
+  const late = await slow.next();
+  await reply(await quick.next(), 4, 5);
+  await reply(late, 6, 6);
+  t.deepEqual(await result, [4, 5]);
+});
+
+test('a vector is sent to a worker once, and again after that worker fails', async (t) => {
+  const { join, run, reply, report } = await setUp(t);
+  const worker = await join('only');
+  const sent = [];
+  const results = Promise.all(
+    [1, 2].map((value) => run({ vectors: { student: Float32Array.of(value), pretrained: weights } })),
+  );
+  for (const fails of [false, true, false]) {
+    const task = await worker.next();
+    sent.push(Object.keys(task.vectors).sort().join());
+    await (fails ? report({ task: task.id, failure: 'crashed' }) : reply(task, 0, 0));
+  }
+  await results;
+  t.deepEqual(sent, ['pretrained,student', 'student', 'pretrained,student']);
+});
+
+test('a worker of another kind of device gets none of the work', async (t) => {
+  const { join, run, reply } = await setUp(t);
+  await join('gpu', { device: 'cuda' });
+  const result = run();
+  await reply(await (await join('cpu')).next(), 4, 5);
+  t.deepEqual(await result, [4, 5]);
+});
+
+test('another release is turned away, every call needs the token, and a hash is no path', async (t) => {
+  const { client, endpoint, join } = await setUp(t);
+  await t.throwsAsync(join('old', { release: '0.0.1' }), { code: status.FAILED_PRECONDITION, message: /runs 0\.0\.1/ });
+  for (const method of ['fetchFeatures', 'reportProgress', 'reportResult']) {
+    await t.throwsAsync(
+      unary((done) => client[method]({}, done)),
+      { code: status.UNAUTHENTICATED },
+    );
+  }
+  const escaping = unary((done) => client.fetchFeatures({ hash: '../catalogue-1.db' }, authorised(endpoint), done));
+  await t.throwsAsync(escaping, { code: status.NOT_FOUND, message: /SHA-256/ });
+});
