@@ -26,6 +26,8 @@ export interface Node {
   splat?: number;
   /** For any other constant. */
   elements?: ArrayLike<number>;
+  /** For a sum: the axes that it removes, in order. */
+  summedAxes?: number[];
 }
 
 export interface Graph {
@@ -64,6 +66,18 @@ export function nodesOf({ parameters, results }: Graph): Node[] {
     pending.push(...value.node.inputs);
   }
   return [...nodes].sort((a, b) => a.id - b.id);
+}
+
+export const copyNode = (node: Node, inputs: Value[]): Value[] => createNode(node.op, inputs, node.outputs, node);
+
+/** Builds a graph anew, in order. `change` gets each node with its new inputs, and gives its new outputs. */
+export function rewrite(graph: Graph, change: (node: Node, inputs: Value[]) => Value[]): Graph {
+  const rebuilt = new Map(graph.parameters.map((value) => [value, value]));
+  const current = (value: Value): Value => rebuilt.get(value)!;
+  for (const node of nodesOf(graph)) {
+    change(node, node.inputs.map(current)).forEach((output, index) => rebuilt.set(node.outputs[index], output));
+  }
+  return { parameters: graph.parameters, results: graph.results.map(current) };
 }
 
 /** Makes equal nodes one, in place: a student and its teacher prepare the same input. */

@@ -167,7 +167,11 @@ export function reduce(op: keyof typeof REDUCTION_STARTS, x: Value, axes: number
   const element = { shape: [], type: x.type };
   const reducer = reducers.get(op + x.type) ?? region([element, element], ([a, b]) => [binary(op, a, b)]);
   reducers.set(op + x.type, reducer);
-  const details = { attributes: `dimensions = ${integers(axes)}`, regions: [reducer] };
+  const details = {
+    attributes: `dimensions = ${integers(axes)}`,
+    regions: [reducer],
+    summedAxes: op === 'add' ? axes : undefined,
+  };
   return operation('reduce', [x, scalar(REDUCTION_STARTS[op], x.type)], { shape, type: x.type }, details);
 }
 

@@ -9,6 +9,59 @@ function runKernel<Result extends tf.Tensor | tf.Tensor[] = tf.Tensor>(
   return tf.engine().runKernel<Result>(name, inputs, attributes);
 }
 
+/** `x` as a constant. The copy is recorded with no inputs, so the tape never looks at what made `x`. */
+export function stopGradient(x: tf.Tensor): tf.Tensor {
+  return tf.customGrad(() => ({ value: x.clone(), gradFunc: () => [] }))();
+}
+
+/**
+ * [B, H, W, C] and a filter [height, width, C, out] give [B, H, W, out]: stride 1, 'same' padding. Unlike `tf.conv2d`,
+ * it has gradients under dilation, which is one figure or [height, width].
+ */
+export function convolve(x: tf.Tensor, filter: tf.Tensor, dilation: number | [number, number] = 1): tf.Tensor {
+  if (x.rank !== 4 || filter.rank !== 4 || x.shape[3] !== filter.shape[2]) {
+    throw new Error(`cannot convolve [${x.shape}] with the filter [${filter.shape}]`);
+  }
+  return runKernel('Convolve', { x, filter }, { strides: 1, pad: 'same', dilations: dilation });
+}
+
+tf.registerGradient({
+  kernelName: 'Convolve',
+  inputsToSave: ['x', 'filter'],
+  gradFunc(dOutput, [x, filter], window) {
+    const dy = dOutput as tf.Tensor;
+    return {
+      x: () => runKernel('Conv2DBackpropInput', { dy, filter }, { ...window, inputShape: x.shape }),
+      filter: () => runKernel('Conv2DBackpropFilter', { x, dy }, { ...window, filterShape: filter.shape }),
+    };
+  },
+});
+
+/** x times the standard normal distribution function of x: the exact form, not the tanh one. */
+export function gelu(x: tf.Tensor): tf.Tensor {
+  return runKernel('Gelu', { x });
+}
+
+tf.registerGradient({
+  kernelName: 'Gelu',
+  inputsToSave: ['x'],
+  gradFunc: (dy, [x]) => ({ x: () => runKernel('GeluSlope', { x }).mul(dy as tf.Tensor) }),
+});
+
+/** Rotates each clip of [B, T, ...] by its own whole number in -T..T: out[b, (t + shifts[b]) mod T] = x[b, t]. */
+export function rollEach(x: tf.Tensor, shifts: tf.Tensor): tf.Tensor {
+  if (x.rank < 2 || shifts.rank !== 1 || shifts.size !== x.shape[0]) {
+    throw new Error(`cannot roll [${x.shape}] by shifts of shape [${shifts.shape}]`);
+  }
+  return runKernel('RollEach', { x, shifts: stopGradient(shifts) });
+}
+
+tf.registerGradient({
+  kernelName: 'RollEach',
+  inputsToSave: ['shifts'],
+  gradFunc: (dy, [shifts]) => ({ x: () => rollEach(dy as tf.Tensor, shifts.neg()) }),
+});
+
 export interface Moments {
   mean: tf.Tensor;
   /** Biased: divided by the count. */

@@ -6,7 +6,7 @@ import type { Kernel, KernelTable } from './kernels/kernel.js';
 
 export type Precision = 'f32' | 'bf16';
 
-const NARROWED = ['BatchMatMul', 'Conv2D', 'Conv2DBackpropInput', 'Conv2DBackpropFilter'];
+const NARROWED = ['BatchMatMul', 'Conv2D', 'Convolve', 'Conv2DBackpropInput', 'Conv2DBackpropFilter'];
 
 function narrowed(kernel: Kernel): Kernel {
   return (inputs, attributes) => {

@@ -11,12 +11,14 @@ const COSTLY = new Set([
   'convolution',
   'dot_general',
   'fft',
+  'gather',
   'reduce',
   'while',
 ]);
 
 /** TensorFlow reshapes without copying, so only what lies behind a reshape is stored. */
-export const behindReshape = (value: Value): Value => (value.node.op === 'reshape' ? value.node.inputs[0] : value);
+export const behindReshape = (value: Value): Value =>
+  value.node.op === 'reshape' ? behindReshape(value.node.inputs[0]) : value;
 
 /** TensorFlow makes these itself: shapes, and inputs that a stock op ignores. */
 export const isTrivialConstant = ({ node, shape, type }: Value): boolean =>

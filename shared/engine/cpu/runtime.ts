@@ -11,6 +11,7 @@ import { typeOf, type DeviceTensor, type Executable, type HostTensor, type Runti
 import { savedModel } from './graph-def.js';
 import { partition } from './partition.js';
 import { stockKernels } from './stock-kernels.js';
+import { withStockSums } from './stock-sums.js';
 
 interface Binding {
   TF_FLOAT: number;
@@ -44,6 +45,8 @@ export class CpuRuntime implements Runtime {
   readonly kernels: KernelTable;
   // Features come from the operating system's file cache about as fast as from a cache of ours.
   readonly featureBudgetBytes = 0;
+  /** The passes between tracing and `partition`. */
+  readonly lower: (graph: Graph) => Graph;
   private readonly binding: Binding = createRequire(import.meta.url)(
     tensorflow.path('tfjs-node-gpu/tfjs_binding.node'),
   );
@@ -51,6 +54,7 @@ export class CpuRuntime implements Runtime {
   /** With `wholeModule`, a program is the single StableHLO module that a GPU runs: slower, but testable anywhere. */
   constructor({ wholeModule = false } = {}) {
     this.kernels = wholeModule ? stableHloKernels : stockKernels;
+    this.lower = wholeModule ? (graph) => graph : withStockSums;
   }
 
   get description(): string {
@@ -66,7 +70,8 @@ export class CpuRuntime implements Runtime {
 
   compile(graph: Graph): Executable {
     const { binding } = this;
-    const { text, feeds, fetches } = savedModel(graph, partition(graph));
+    const lowered = this.lower(graph);
+    const { text, feeds, fetches } = savedModel(lowered, partition(lowered));
     const folder = mkdtempSync(join(tmpdir(), 'sedfleet-graph-'));
     try {
       writeFileSync(join(folder, 'saved_model.pbtxt'), text);

@@ -1,22 +1,14 @@
 // On a CPU, oneDNN's convolutions, norms and large products beat XLA's, so these kernels become stock TensorFlow ops.
-import { util } from '@tensorflow/tfjs';
-import { createNode, sizeOf, type TensorType, type Value } from '../graph.js';
+import { sizeOf, type Value } from '../graph.js';
 import { add, broadcastInDim, constant, convert, multiply, range, reshape, sliceAxis, splat } from '../hlo.js';
 import { stableHloKernels } from '../kernels/index.js';
 import type { Attributes, Kernel, KernelTable } from '../kernels/kernel.js';
 import { windowOf } from '../kernels/products.js';
-import { attribute, dataType, list } from './graph-def.js';
+import { list } from './graph-def.js';
+import { LARGE, stock } from './stock.js';
 
-/** Below this many multiplications or additions, cutting a fused run in two costs more than a stock op saves. */
-const LARGE = 2 ** 16;
 /** A product with so few terms is cheaper to work out wherever it is used than to store. */
 const FEW_TERMS = 10;
-
-function stock(op: string, inputs: Value[], types: TensorType[], attributes: Record<string, string>): Value[] {
-  const all = Object.entries({ T: `type: ${dataType(types[0])}`, ...attributes });
-  const text = `op: "${op}" ${all.map(([name, value]) => attribute(name, value)).join(' ')}`;
-  return createNode('stock', inputs, types, { attributes: text });
-}
 
 /** The StableHLO lowering supplies the result's type, and is kept wherever `choose` gives nothing. */
 function replacing(
@@ -41,6 +33,9 @@ function windowAttributes(input: number[], filter: number[], attributes: Attribu
     ? { ...steps, padding: `s: "${attributes.pad.toUpperCase()}"` }
     : { ...steps, padding: 's: "EXPLICIT"', explicit_paddings: list('i', [0, 0, ...padding.flat(), 0, 0]) };
 }
+
+const convolution = ({ x, filter }: Record<string, Value>, attributes: Attributes, result: Value[]): Value[] =>
+  stock('Conv2D', [x, filter], result, windowAttributes(x.shape, filter.shape, attributes));
 
 /** `a` is [terms, rows] and `b` is [terms, columns]. */
 function unrolledProduct(a: Value, b: Value, { shape, type }: Value): Value {
@@ -75,9 +70,8 @@ export const stockKernels: KernelTable = {
   ...replacing('BatchMatMul', product),
   ...replacing('ExactMatMul', product),
 
-  ...replacing('Conv2D', ({ x, filter }, attributes, result) =>
-    stock('Conv2D', [x, filter], result, windowAttributes(x.shape, filter.shape, attributes)),
-  ),
+  ...replacing('Conv2D', convolution),
+  ...replacing('Convolve', convolution),
   ...replacing('Conv2DBackpropInput', ({ dy, filter }, attributes, result) => {
     const window = windowAttributes(attributes.inputShape, filter.shape, attributes);
     return stock('Conv2DBackpropInput', [shapeTensor(attributes.inputShape), filter, dy], result, window);
@@ -96,13 +90,4 @@ export const stockKernels: KernelTable = {
   ...replacing('TrainingBatchNormGrad', ({ x, scale, mean, variance, dy }, { epsilon }, results) =>
     stock('FusedBatchNormGradV3', [dy, x, scale, mean, variance, nothing()], results, normAttributes(epsilon)),
   ),
-
-  // A bias's gradient: XLA's sum over leading axes strides through memory.
-  ...replacing('Sum', ({ x }, { axis }, [result]) => {
-    const axes = util.parseAxisParam(axis, x.shape).toSorted((a, b) => a - b);
-    const columns = sizeOf(result.shape);
-    if (sizeOf(x.shape) < LARGE || columns === 1 || axes.some((along, index) => along !== index)) return undefined;
-    const rows = reshape(x, [sizeOf(x.shape) / columns, columns]);
-    return [reshape(stock('BiasAddGrad', [rows], [{ shape: [columns], type: x.type }], {})[0], result.shape)];
-  }),
 };

@@ -55,12 +55,15 @@ const product: Kernel = ({ a, b }, attributes) => {
   return matMul(left, right, attributes);
 };
 
+const convolve: Kernel = ({ x, filter }, attributes) =>
+  convolution(x, filter, '[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]', windowOf(x.shape, filter.shape, attributes));
+
 export const productKernels: KernelTable = {
   BatchMatMul: product,
   ExactMatMul: (inputs, attributes) => product(inputs, { ...attributes, exact: true }),
 
-  Conv2D: ({ x, filter }, attributes) =>
-    convolution(x, filter, '[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]', windowOf(x.shape, filter.shape, attributes)),
+  Conv2D: convolve,
+  Convolve: convolve,
 
   Conv2DBackpropInput: ({ dy, filter }, attributes) => {
     const outShape = attributes.inputShape;

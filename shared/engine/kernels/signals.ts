@@ -1,5 +1,19 @@
 import { sizeOf, type Value } from '../graph.js';
-import { add, binary, broadcastInDim, convert, integers, iota, multiply, operation, range, unary } from '../hlo.js';
+import {
+  add,
+  binary,
+  broadcastInDim,
+  concatenate,
+  convert,
+  integers,
+  iota,
+  multiply,
+  operation,
+  range,
+  reshape,
+  subtract,
+  unary,
+} from '../hlo.js';
 import type { KernelTable } from './kernel.js';
 
 const shiftRight = (x: Value, bits: number): Value => binary('shift_right_logical', x, bits);
@@ -16,6 +30,17 @@ export const signalKernels: KernelTable = {
       .slice(1)
       .reduce((sum, axis) => add(sum, multiply(iota(shape, axis), sizeOf(shape.slice(axis + 1)))), starts);
     return multiply(convert(shiftRight(scramble(counters), 8), 'f32'), 2 ** -24);
+  },
+
+  /** x [B, T, ...] and shifts [B]. Each result is a window of its clip laid twice end to end. */
+  RollEach: ({ x, shifts }) => {
+    const [clips, steps] = x.shape;
+    const starts = binary('remainder', subtract(steps, convert(shifts, 'i32')), steps);
+    const corners = concatenate([iota([clips, 1], 0), reshape(starts, [clips, 1])], 1);
+    const axes = `offset_dims = [${range(x.shape.length).slice(1)}], collapsed_slice_dims = [0], start_index_map = [0, 1]`;
+    const sizes = integers(x.shape.with(0, 1));
+    const attributes = `dimension_numbers = #stablehlo.gather<${axes}, index_vector_dim = 1>, slice_sizes = ${sizes}`;
+    return operation('gather', [concatenate([x, x], 1), corners], x, { attributes });
   },
 
   /** [frames, N] to [frames, N / 2 + 1]. */
