@@ -1,6 +1,5 @@
 import { InputError } from '../errors.js';
 import type { FrameScores } from '../tables/frame-scores.js';
-import type { SoundEvent } from '../tables/labels.js';
 import type { Span } from './spans.js';
 
 /** One class's scores in one clip. */
@@ -9,29 +8,23 @@ export interface Track {
   scores: Float64Array;
 }
 
-/** One clip's events, by onset: the runs of frames whose median-filtered score is above `threshold`. */
-export function detectEvents(
-  frames: FrameScores,
-  classes: string[],
-  threshold: number,
-  medianFrames: number,
-): SoundEvent[] {
-  return classes
-    .flatMap((label, column) =>
-      spansAbove(trackOf(frames, column, classes.length, medianFrames), threshold).map((span) => ({ label, ...span })),
-    )
-    .sort((a, b) => a.onset - b.onset);
+/** The score of a stretch that no threshold keeps. Even one of no length holds its neighbours apart. */
+export const NEVER_DETECTED = -Infinity;
+
+/** How one class's scores become events: the runs of the filtered track that are above the threshold. */
+export interface Decoder {
+  filter(track: Track): Track;
+  threshold: number;
 }
 
-export function trackOf(
-  { boundaries, values }: FrameScores,
-  column: number,
-  columns: number,
-  medianFrames: number,
-): Track {
+export function trackOf({ boundaries, values }: FrameScores, column: number, columns: number): Track {
   const scores = new Float64Array(boundaries.length - 1);
   for (let frame = 0; frame < scores.length; frame++) scores[frame] = values[frame * columns + column];
-  return { boundaries, scores: medianFilter(scores, medianFrames) };
+  return { boundaries, scores };
+}
+
+export function medianTrack({ boundaries, scores }: Track, width: number): Track {
+  return { boundaries, scores: medianFilter(scores, width) };
 }
 
 export function spansAbove({ boundaries, scores }: Track, threshold: number): Span[] {

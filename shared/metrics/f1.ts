@@ -21,6 +21,12 @@ export interface F1 {
 /** One class's detections at one operating point, for each of the truth's clips. */
 export type Decisions = readonly (readonly Span[])[];
 
+/** Orders thresholds by their distance from 0.5, the lower of two as near first. */
+export function byNearnessToDefault(a: number, b: number): number {
+  const distance = (threshold: number) => Math.round(Math.abs(threshold - DECISION_THRESHOLD) * 1e9);
+  return distance(a) - distance(b) || a - b;
+}
+
 export const f1Of = ({ hits, errors }: Tally): number => (hits === 0 ? 0 : (2 * hits) / (2 * hits + errors));
 
 export function averageF1(tallies: Tally[]): F1 {
@@ -80,6 +86,7 @@ function withinCollar(event: Span, detection: Span): boolean {
 
 /** By augmenting paths: an event may take a detection whose holder can move to another. */
 function largestCollarMatching(events: readonly Span[], detections: readonly Span[]): number {
+  if (events.length === 0 || detections.length === 0) return 0;
   const holders = new Map<Span, Span>();
   const assign = (event: Span, tried: Set<Span>): boolean =>
     detections.some((detection) => {

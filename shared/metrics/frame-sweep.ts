@@ -1,4 +1,4 @@
-import type { Track } from './decode.js';
+import { NEVER_DETECTED, type Track } from './decode.js';
 import type { Detection } from './intersection.js';
 import type { Sweep } from './psds.js';
 import { denseRanks } from './ranks.js';
@@ -7,19 +7,20 @@ export const GRID_THRESHOLDS = Float64Array.from({ length: 50 }, (_, index) => (
 
 /** Operating point i keeps the frames that score above the i-th threshold. */
 export function gridSweep(tracks: Track[]): Sweep {
-  return {
-    points: GRID_THRESHOLDS.length,
-    detectionsIn(clip) {
-      const { boundaries, scores } = tracks[clip];
-      const levels = new Uint32Array(scores.length);
-      for (let frame = 0; frame < scores.length; frame++) {
-        let level = 0;
-        while (level < GRID_THRESHOLDS.length && scores[frame] > GRID_THRESHOLDS[level]) level++;
-        levels[frame] = level;
-      }
-      return everyRun(boundaries, levels);
-    },
-  };
+  return { points: GRID_THRESHOLDS.length, detectionsIn: (clip) => detectionsOver(tracks[clip], GRID_THRESHOLDS) };
+}
+
+/** One clip's detections at all of `thresholds`, which ascend. */
+export function detectionsOver({ boundaries, scores }: Track, thresholds: Float64Array): Detection[] {
+  const levels = new Array<number>(scores.length);
+  // Scores move slowly, so the search starts at the last frame's level.
+  for (let frame = 0, level = 0; frame < scores.length; frame++) {
+    const score = scores[frame];
+    while (level < thresholds.length && score > thresholds[level]) level++;
+    while (level > 0 && score <= thresholds[level - 1]) level--;
+    levels[frame] = level;
+  }
+  return everyRun(boundaries, levels);
 }
 
 /** Operating point i keeps the frames that score at least the i-th lowest of the distinct scores. */
@@ -29,6 +30,7 @@ export function exactSweep(tracks: Track[]): Sweep {
   const allScores = new Float64Array(starts.at(-1)!);
   tracks.forEach(({ scores }, clip) => allScores.set(scores, starts[clip]));
   const { ranks, distinct } = denseRanks(allScores);
+  for (let frame = 0; frame < ranks.length; frame++) if (allScores[frame] === NEVER_DETECTED) ranks[frame] = 0;
   return {
     points: distinct,
     detectionsIn: (clip) => everyRun(tracks[clip].boundaries, ranks.subarray(starts[clip], starts[clip + 1])),
@@ -40,7 +42,7 @@ export function exactSweep(tracks: Track[]): Sweep {
  * higher neighbour to the one that removes its own lowest frame, so there are no more runs than frames.
  * A frame's level is the number of operating points that keep it.
  */
-function everyRun(boundaries: ArrayLike<number>, levels: Uint32Array): Detection[] {
+function everyRun(boundaries: ArrayLike<number>, levels: ArrayLike<number>): Detection[] {
   const runs: Detection[] = [];
   // The runs still open at this frame, nested, the outermost first.
   const openLevels = [0];

@@ -29,17 +29,34 @@ export function classCurves(
   scenarios: Scenario[],
   rules: Rules,
 ): Curve[] {
-  // These turn the cross-trigger count into the mean hourly rate over the other classes.
-  const weights = truth.classes.map(({ hours }) => 1 / hours / Math.max(1, truth.classes.length - 1));
-  const counters = scenarios.map(
-    (scenario) => new IntersectionCounter(classIndex, sweep.points, scenario, rules, weights),
-  );
+  const counters = scenarios.map((scenario) => new CurveCounter(truth, classIndex, sweep.points, scenario, rules));
   for (const [index, clip] of truth.clips.entries()) {
     const detections = sweep.detectionsIn(index);
     for (const counter of counters) counter.addClip(clip, detections);
   }
-  const { events } = truth.classes[classIndex];
-  return scenarios.map((scenario, index) => staircase(counters[index].counts(), events, truth.hours, scenario));
+  return counters.map((counter) => counter.curve());
+}
+
+/** Builds one class's curve a clip at a time. */
+export class CurveCounter extends IntersectionCounter {
+  private readonly events: number;
+
+  constructor(
+    private readonly truth: Truth,
+    classIndex: number,
+    points: number,
+    private readonly scenario: Scenario,
+    rules: Rules,
+  ) {
+    // These turn the cross-trigger count into the mean hourly rate over the other classes.
+    const weights = truth.classes.map(({ hours }) => 1 / hours / Math.max(1, truth.classes.length - 1));
+    super(classIndex, points, scenario, rules, weights);
+    this.events = truth.classes[classIndex].events;
+  }
+
+  curve(): Curve {
+    return staircase(this.counts(), this.events, this.truth.hours, this.scenario);
+  }
 }
 
 function staircase(counts: Counts, events: number, hours: number, { alphaCt, maxRate }: Scenario): Curve {

@@ -1,7 +1,7 @@
-import { InputError } from '../errors.js';
 import type { FrameScores } from '../tables/frame-scores.js';
 import type { OperatingPoint } from '../tables/operating-points.js';
-import { spansAbove, type Track, trackOf } from './decode.js';
+import { type AlignedFrames, alignFrames } from './align.js';
+import { type Decoder, medianTrack, spansAbove, type Track } from './decode.js';
 import { averageF1, DECISION_THRESHOLD, intersectionTally } from './f1.js';
 import { exactSweep, GRID_THRESHOLDS, gridSweep } from './frame-sweep.js';
 import { PSDS_EVAL, SED_SCORES_EVAL } from './intersection.js';
@@ -13,6 +13,14 @@ import { labelsIn, oddEventNotes, prepareTruth, type Reference, requireListed } 
 export type { ClassScore, Score } from './summary.js';
 export type { Reference } from './truth.js';
 
+/** A way from frame scores to events, with the words that name it in a `Score`. */
+export interface Decoding {
+  /** One for each of the system's classes. */
+  decoders: Decoder[];
+  filterDescription: string;
+  f1OperatingPoint: string;
+}
+
 /** Scores the clips in `scores`, which is keyed like `reference.events`. `medianFrames` 1 leaves them unfiltered. */
 export function scoreFrames(
   reference: Reference,
@@ -20,17 +28,19 @@ export function scoreFrames(
   scores: Map<string, FrameScores>,
   { exact, medianFrames }: { exact: boolean; medianFrames: number },
 ): Score {
-  const { truth, tracksOf } = alignFrames(reference, classes, scores, medianFrames);
+  return scoreDecoded(alignFrames(reference, classes, scores), medianDecoding(classes, medianFrames), exact);
+}
+
+export function scoreDecoded(aligned: AlignedFrames, decoding: Decoding, exact: boolean): Score {
   const thresholds = exact ? 'exact (every score a threshold)' : `${GRID_THRESHOLDS.length} thresholds`;
-  return summarise(truth, {
+  return summarise(aligned.truth, {
     rules: exact ? SED_SCORES_EVAL : PSDS_EVAL,
-    sweepDescription: `${thresholds}, ${medianFrames === 1 ? 'unfiltered' : `${medianFrames}-frame median`}`,
-    f1OperatingPoint: `threshold ${DECISION_THRESHOLD}`,
+    sweepDescription: `${thresholds}, ${decoding.filterDescription}`,
+    f1OperatingPoint: decoding.f1OperatingPoint,
     notes: [],
     ofClass(classIndex) {
-      const tracks = tracksOf(classIndex);
-      const sweep = exact ? exactSweep(tracks) : gridSweep(tracks);
-      return { sweep, decisions: decide(tracks) };
+      const { tracks, decisions } = decodeClass(aligned, classIndex, decoding);
+      return { sweep: exact ? exactSweep(tracks) : gridSweep(tracks), decisions };
     },
   });
 }
@@ -42,8 +52,12 @@ export function intersectionMacroF1(
   scores: Map<string, FrameScores>,
   medianFrames: number,
 ): number {
-  const { truth, tracksOf } = alignFrames(reference, classes, scores, medianFrames);
-  return averageF1(truth.classes.map((_, index) => intersectionTally(truth, index, decide(tracksOf(index))))).macro;
+  const aligned = alignFrames(reference, classes, scores);
+  const decoding = medianDecoding(classes, medianFrames);
+  const tallies = aligned.truth.classes.map((_, classIndex) =>
+    intersectionTally(aligned.truth, classIndex, decodeClass(aligned, classIndex, decoding).decisions),
+  );
+  return averageF1(tallies).macro;
 }
 
 /** Scores every clip of the truth: a clip that a table does not name is one where nothing was detected. */
@@ -78,32 +92,23 @@ export function scoreDetections(reference: Reference, points: OperatingPoint[]):
   });
 }
 
-const NO_FRAMES: Track = { boundaries: [0], scores: new Float64Array(0) };
-
-const decide = (tracks: Track[]) => tracks.map((track) => spansAbove(track, DECISION_THRESHOLD));
-
-function alignFrames(reference: Reference, classes: string[], scores: Map<string, FrameScores>, medianFrames: number) {
-  requireListed(reference, scores.keys(), 'Frame scores');
-  for (const [name, frames] of scores) checkFrames(name, frames, classes);
-  // The truth's order, so that no sum depends on the order in which scores arrived.
-  const names = [...reference.events.keys()].filter((name) => scores.has(name));
-  const truth = prepareTruth(reference, names, classes);
-  const tracksOf = (classIndex: number) => {
-    const column = classes.indexOf(truth.classes[classIndex].label);
-    return names.map((name) =>
-      column < 0 ? NO_FRAMES : trackOf(scores.get(name)!, column, classes.length, medianFrames),
-    );
+function medianDecoding(classes: string[], medianFrames: number): Decoding {
+  return {
+    decoders: classes.map(() => ({
+      filter: (track) => medianTrack(track, medianFrames),
+      threshold: DECISION_THRESHOLD,
+    })),
+    filterDescription: medianFrames === 1 ? 'unfiltered' : `${medianFrames}-frame median`,
+    f1OperatingPoint: `threshold ${DECISION_THRESHOLD}`,
   };
-  return { truth, tracksOf };
 }
 
-function checkFrames(name: string, { boundaries, values }: FrameScores, classes: string[]): void {
-  const frames = boundaries.length - 1;
-  if (values.length !== frames * classes.length) {
-    throw new InputError(`${name} has ${values.length} scores for ${frames} frames of ${classes.length} classes`);
-  }
-  for (let index = 0; index < values.length; index++) {
-    if (Number.isFinite(values[index])) continue;
-    throw new InputError(`${name} has the score ${values[index]} for ${classes[index % classes.length]}`);
-  }
+const NO_FRAMES: Track = { boundaries: [0], scores: new Float64Array(0) };
+
+function decodeClass({ truth, columns, tracksOf }: AlignedFrames, classIndex: number, { decoders }: Decoding) {
+  const column = columns[classIndex];
+  if (column < 0) return { tracks: truth.clips.map(() => NO_FRAMES), decisions: truth.clips.map(() => []) };
+  const { filter, threshold } = decoders[column];
+  const tracks = tracksOf(column).map(filter);
+  return { tracks, decisions: tracks.map((track) => spansAbove(track, threshold)) };
 }

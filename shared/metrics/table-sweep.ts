@@ -1,6 +1,6 @@
 import { InputError } from '../errors.js';
 import type { OperatingPoint } from '../tables/operating-points.js';
-import { DECISION_THRESHOLD } from './f1.js';
+import { byNearnessToDefault } from './f1.js';
 import type { Detection } from './intersection.js';
 import type { Sweep } from './psds.js';
 import { type Span, spansByLabel } from './spans.js';
@@ -38,10 +38,7 @@ function refuseOverlaps(sorted: Span[], subject: string): void {
 /** The only point, or the one whose threshold is nearest 0.5 (the lower of two as near). Otherwise, why there is none. */
 export function chooseF1Point(points: OperatingPoint[]): OperatingPoint | string {
   if (points.length === 1) return points[0];
-  const distance = (threshold: number) => Math.round(Math.abs(threshold - DECISION_THRESHOLD) * 1e9);
-  const [nearest] = points
-    .flatMap(({ threshold }) => threshold ?? [])
-    .sort((a, b) => distance(a) - distance(b) || a - b);
+  const [nearest] = points.flatMap(({ threshold }) => threshold ?? []).sort(byNearnessToDefault);
   if (nearest === undefined) return 'no file name holds a threshold, as predictions_th_0.5.tsv would';
   const chosen = points.filter(({ threshold }) => threshold === nearest);
   if (chosen.length === 1) return chosen[0];

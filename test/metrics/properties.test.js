@@ -1,11 +1,12 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { detectEvents, medianFilter, trackOf } from '../../dist/shared/metrics/decode.js';
+import { medianFilter, trackOf } from '../../dist/shared/metrics/decode.js';
 import { exactSweep, GRID_THRESHOLDS } from '../../dist/shared/metrics/frame-sweep.js';
 import { SED_SCORES_EVAL } from '../../dist/shared/metrics/intersection.js';
 import { denseRanks } from '../../dist/shared/metrics/ranks.js';
 import { intersectionMacroF1, scoreDetections, scoreFrames } from '../../dist/shared/metrics/score.js';
 import { eventsOf, prepareTruth } from '../../dist/shared/metrics/truth.js';
+import { detectWith } from '../../dist/shared/postprocess/apply.js';
 import { countsOf, framesOf, near, referenceOf } from './helpers.js';
 
 const CLASSES = ['a', 'b'];
@@ -32,6 +33,13 @@ const system = fc
     scores: new Map(clips.map(({ a, b }, at) => [String(at), framesOf(a, b)])),
   }));
 
+const detectEvents = (frames, threshold, windowFrames) =>
+  detectWith(
+    CLASSES.map(() => ({ method: 'median', windowFrames, threshold })),
+    CLASSES,
+    frames,
+  );
+
 function bruteForceCounts(truth, scores, threshold, { dtc, gtc, cttc }) {
   const covered = ({ onset, offset }, cover, share) =>
     cover.reduce((sum, by) => sum + Math.max(0, Math.min(offset, by.offset) - Math.max(onset, by.onset)), 0) >=
@@ -39,7 +47,7 @@ function bruteForceCounts(truth, scores, threshold, { dtc, gtc, cttc }) {
   const counts = [0, 0, 0];
   for (const clip of truth.clips) {
     const [own, other] = [eventsOf(clip, 0), eventsOf(clip, 1)];
-    const detections = detectEvents(scores.get(clip.name), CLASSES, threshold, 1).filter(({ label }) => label === 'a');
+    const detections = detectEvents(scores.get(clip.name), threshold, 1).filter(({ label }) => label === 'a');
     const accepted = detections.filter((detection) => covered(detection, own, dtc));
     const rejected = detections.filter((detection) => !accepted.includes(detection));
     counts[0] += own.filter((truthEvent) => covered(truthEvent, accepted, gtc)).length;
@@ -63,7 +71,7 @@ test("sed_scores_eval's inline case has its counts", (t) => {
     ['clip'],
     CLASSES,
   );
-  const tracks = [trackOf(framesOf([0.3, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.7, 0.6]), 0, 1, 1)];
+  const tracks = [trackOf(framesOf([0.3, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.7, 0.6]), 0, 1)];
   const counts = countsOf(truth, 0, exactSweep(tracks), { dtc: 0.5, gtc: 0.5, cttc: 0.5 }, SED_SCORES_EVAL, 1);
   // The points that keep scores of at least 0.3, 0.5, 0.6 and 0.8.
   const published = (values) => [0, 2, 3, 5].map((point) => values[point]);
@@ -76,7 +84,7 @@ test('exact counts equal brute-force thresholding at every distinct score', (t) 
   const share = fc.constantFrom(0.1, 0.3, 0.5, 0.7, 1);
   check(system, fc.record({ dtc: share, gtc: share, cttc: share }), ({ reference, scores }, criteria) => {
     const truth = prepareTruth(reference, [...scores.keys()], CLASSES);
-    const tracks = [...scores.values()].map((frames) => trackOf(frames, 0, 2, 1));
+    const tracks = [...scores.values()].map((frames) => trackOf(frames, 0, 2));
     const counts = countsOf(truth, 0, exactSweep(tracks), criteria, SED_SCORES_EVAL, 1);
     const distinct = [...new Set(tracks.flatMap((track) => [...track.scores]))].sort((a, b) => a - b);
     t.deepEqual(
@@ -92,9 +100,7 @@ test('frame scores at 50 thresholds score as their decoded events do', (t) => {
       name: String(threshold),
       threshold,
       f1Only: threshold === 0.5,
-      events: new Map(
-        [...scores].map(([name, frames]) => [name, detectEvents(frames, CLASSES, threshold, medianFrames)]),
-      ),
+      events: new Map([...scores].map(([name, frames]) => [name, detectEvents(frames, threshold, medianFrames)])),
     }));
     const decoded = scoreDetections(reference, points);
     const direct = scoreFrames(reference, CLASSES, scores, { exact: false, medianFrames });
