@@ -1,9 +1,10 @@
 import { delimiter } from 'node:path';
 import { tensorflow } from '../native/tensorflow.js';
 
-/** What a process must start with to run the engine. The loader, the allocator and TensorFlow read it only then. */
+/** What a CPU engine's process must start with. The loader, the allocator and TensorFlow read it only then. */
 export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
   return {
+    SEDFLEET_ENGINE_PLUGIN: '',
     LD_LIBRARY_PATH: [tensorflow.path('cxx'), process.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter),
     // A step allocates the same large tensors again and again. Given back each time, they would be paged in anew.
     MALLOC_MMAP_MAX_: '0',

@@ -1,13 +1,20 @@
 import { tensorflow } from '../native/tensorflow.js';
 import type { Method } from '../process/serve.js';
 import { Subprocess } from '../process/subprocess.js';
+import type { Device } from './devices.js';
 import { engineEnvironment } from './environment.js';
+import { ensurePlugin, gpuEnvironment } from './pjrt/environment.js';
 
-export async function prepareEngine(): Promise<void> {
-  await tensorflow.ensure();
+/** Installs what this device needs, and nothing else. */
+export async function prepareEngine(device: Device): Promise<void> {
+  await (device.kind === 'cuda' ? ensurePlugin() : tensorflow.ensure());
 }
 
-/** Starts a process in which `openRuntime` works. `prepareEngine` must have run. */
-export function launchEngine<Service extends Record<string, Method>>(entry: URL, threads: number): Subprocess<Service> {
-  return new Subprocess(entry, engineEnvironment(threads));
+/** Starts a process in which `openRuntime` gives this device. `prepareEngine` must have run. */
+export function launchEngine<Service extends Record<string, Method>>(
+  entry: URL,
+  device: Device,
+  threads: number,
+): Subprocess<Service> {
+  return new Subprocess(entry, device.kind === 'cuda' ? gpuEnvironment(device) : engineEnvironment(threads));
 }
