@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { status } from '@grpc/grpc-js';
 import type { ControlHandlers } from '../proto/generated/sedfleet/v1/Control.js';
 import { InputError, messageOf } from '../shared/errors.js';
-import { checkRecipe } from '../shared/recipe/load.js';
+import { checkStages, withTeacherFiles } from '../shared/recipe/stages.js';
 import type { Runs } from './runs.js';
 
 /** With links resolved, as far as the path exists. */
@@ -12,10 +12,9 @@ const realPath = (path: string): string =>
   existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
 
 /** `path` relative to `root`, which it may not leave. */
-function within(root: string, path: string, option: string): string {
+function within(root: string, path: string, what: string): string {
   const inside = relative(realPath(root), realPath(resolve(root, path)));
-  if (inside.split('/')[0] === '..')
-    throw new InputError(`${option} ${path} is outside the coordinator's ${option} folder`);
+  if (inside.split('/')[0] === '..') throw new InputError(`${what} ${path} is outside the coordinator's folder`);
   return inside || '.';
 }
 
@@ -23,10 +22,12 @@ export function controlHandlers(runs: Runs, folders: { data: string; out: string
   return {
     Submit({ request }, done) {
       try {
-        const recipe = checkRecipe(JSON.parse(request.recipe), 'the recipe');
+        const stages = withTeacherFiles(checkStages(JSON.parse(request.stages), 'the recipe'), (path) =>
+          resolve(folders.out, within(folders.out, path, 'the teacher')),
+        );
         const data = resolve(folders.data, within(folders.data, request.data, '--data'));
         const folder = within(folders.out, request.out, '--out');
-        done(null, runs.submit({ recipe, data, folder, threads: request.threads || undefined }));
+        done(null, runs.submit({ stages, data, folder, threads: request.threads || undefined }));
       } catch (error) {
         done({
           code: error instanceof InputError ? status.INVALID_ARGUMENT : status.INTERNAL,

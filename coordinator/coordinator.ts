@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { Device } from '../shared/engine/devices.js';
 import { InputError, messageOf } from '../shared/errors.js';
 import { services } from '../shared/rpc/contract.js';
 import { controlHandlers } from './control-service.js';
@@ -21,6 +22,7 @@ export interface CoordinatorOptions {
   data?: string;
   listen: string;
   token: string;
+  device: Device;
   /** Called once the folder is this coordinator's. Gives a NATS URL, or nothing. */
   nats(): Promise<string | undefined>;
   log(message: string): void;
@@ -48,7 +50,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const out = resolve(options.out);
   const { store, lock } = claim(out);
   const fleet = new Fleet();
-  const runs = new Runs(out, store, fleet);
+  const runs = new Runs(out, store, fleet, options.device);
   const server = createServer(options.token);
   server.addService(services.Fleet.service, fleetHandlers(fleet));
   if (options.data)

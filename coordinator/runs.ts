@@ -3,20 +3,25 @@ import { randomBytes } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Device } from '../shared/engine/devices.js';
 import { ExplainedError, InputError, messageOf } from '../shared/errors.js';
-import { differences } from '../shared/recipe/load.js';
-import type { Recipe } from '../shared/recipe/schema.js';
+import { differences } from '../shared/recipe/layers.js';
+import type { Stage } from '../shared/recipe/stages.js';
 import type { EventBody, RunEvent, RunNews } from './events/types.js';
 import type { Fleet, WorkerNews } from './fleet/fleet.js';
-import { MODEL_FILE, performRun } from './run/run.js';
+import { conflictingChanges, withProgressOf } from './resubmission.js';
+import { MODEL_FILE } from './run/context.js';
+import { performRun } from './run/run.js';
 import type { RunRecord, Store } from './store/store.js';
 
 export interface RunRequest {
-  recipe: Recipe;
+  stages: Stage[];
   data: string;
   /** Relative to the coordinator's folder. */
   folder: string;
   threads?: number;
+  /** Moves the run to this kind of worker. */
+  device?: Device['kind'];
 }
 
 export interface Cursor {
@@ -30,9 +35,6 @@ interface ActiveRun extends Cursor {
   ended: Promise<void>;
 }
 
-/** No step depends on these, so a run can be made longer. */
-const LENGTH_FIELD = /^(epochs|maxSteps):/;
-
 export class Runs {
   private readonly active = new Map<string, ActiveRun>();
   /** Endings that the store could not take, as on a full disk. */
@@ -43,6 +45,7 @@ export class Runs {
     private readonly root: string,
     private readonly store: Store,
     private readonly fleet: Fleet,
+    private readonly device: Device,
   ) {
     setMaxListeners(0, this.stopping.signal);
     fleet.setMaxListeners(0);
@@ -53,35 +56,41 @@ export class Runs {
     for (const record of this.store.runs()) if (record.active) this.start(record);
   }
 
-  submit({ recipe, data, folder, threads }: RunRequest): Cursor {
+  submit({ stages, data, folder, threads, device }: RunRequest): Cursor {
     const path = join(this.root, folder);
     const known = this.store.runIn(folder);
     const going = known && this.active.get(known.id);
     // A run that has saved nothing binds nobody.
-    const begun = going?.record ?? (known?.progress && known);
-    if (!begun && existsSync(join(path, MODEL_FILE))) {
-      throw new InputError(`${path} holds a model from another run; use another --out`);
-    }
+    const begun = going?.record ?? (known?.stages[0].progress && known);
     if (!begun) {
+      if (existsSync(join(path, MODEL_FILE)))
+        throw new InputError(`${path} holds a model from another run; use another --out`);
       return this.start({
         id: known?.id ?? randomBytes(8).toString('hex'),
         folder,
-        recipe,
+        stages,
         data,
         threads,
+        device,
         active: true,
       });
     }
-    const changes = differences(
-      { ...begun.recipe, threads: begun.threads },
-      { ...recipe, threads: threads ?? begun.threads },
-    )
-      .concat(going ? differences({ data: begun.data }, { data }) : [])
-      .filter((change) => going || !LENGTH_FIELD.test(change));
+    const changes = [
+      ...conflictingChanges(begun.stages, stages, Boolean(going)),
+      ...differences({ threads: begun.threads }, { threads: threads ?? begun.threads }),
+      ...(going ? differences({ data: begun.data }, { data }) : []),
+    ];
     if (changes.length > 0) {
       throw new InputError(`${path} holds a run with other settings (${changes.join('; ')}); use another --out`);
     }
-    return going ? { run: going.run, after: going.after } : this.start({ ...begun, recipe, data, active: true });
+    if (going) return { run: going.run, after: going.after };
+    return this.start({
+      ...begun,
+      stages: withProgressOf(begun.stages, stages),
+      data,
+      device: device ?? begun.device,
+      active: true,
+    });
   }
 
   /** Each event after the cursor, until the run is no longer going. */
@@ -113,7 +122,7 @@ export class Runs {
   }
 
   private async conduct(record: RunRecord): Promise<void> {
-    const { store, fleet } = this;
+    const { store, fleet, device } = this;
     // Ends the run's other tasks when one of them fails.
     const own = new AbortController();
     const signal = AbortSignal.any([own.signal, this.stopping.signal]);
@@ -126,7 +135,14 @@ export class Runs {
       }
     };
     fleet.on('worker', tell);
-    const news = await performRun({ record, folder: join(this.root, record.folder), store, fleet, signal }).then(
+    const news = await performRun({
+      record,
+      folder: join(this.root, record.folder),
+      store,
+      fleet,
+      device,
+      signal,
+    }).then(
       (result): RunNews => ({ state: 'finished', result }),
       (error): RunNews =>
         this.stopping.signal.aborted

@@ -8,6 +8,12 @@ export const count =
     return Number(text);
   };
 
+export const deviceOption = (): Option =>
+  new Option('--device <kind>', 'auto takes the NVIDIA GPUs if there are any')
+    .choices(['auto', 'cpu', 'cuda'])
+    .default('auto')
+    .env('SEDFLEET_DEVICE');
+
 export const tokenFileOption = (): Option =>
   new Option('--token-file <file>', "holds the coordinator's token, unless SEDFLEET_TOKEN does");
 

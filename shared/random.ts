@@ -29,6 +29,11 @@ export class Random {
     return Math.floor(this.uniform(0, count));
   }
 
+  /** By the Box-Muller transform. */
+  normal(): number {
+    return Math.sqrt(-2 * Math.log(this.uniform())) * Math.cos(this.uniform(0, 2 * Math.PI));
+  }
+
   /** Beta(alpha, alpha) by Jöhnk's method, in logarithms so that a small alpha cannot underflow. */
   symmetricBeta(alpha: number): number {
     for (;;) {

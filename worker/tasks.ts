@@ -1,5 +1,6 @@
 import type { Task__Output as Task } from '../proto/generated/sedfleet/v1/Task.js';
 import { floatsOf } from '../shared/bytes.js';
+import type { Device } from '../shared/engine/devices.js';
 import { hasFeatures, writeFeatures } from '../shared/features/files.js';
 import { startEngine, type Engine } from '../shared/training/engine.js';
 import { excerptsOf, type Excerpt, type Job, type StepPlan, type StepReport } from '../shared/training/plan.js';
@@ -18,10 +19,11 @@ export class TaskRunner {
   private closed = false;
 
   constructor(
+    private readonly device: Device,
     private threads: number,
     private readonly fetchFeatures: (hash: string) => Promise<Uint8Array>,
   ) {
-    this.engine = startEngine(threads);
+    this.engine = startEngine(this.device, threads);
   }
 
   async run(task: Task, onSteps: (steps: StepReport[]) => void): Promise<Outcome> {
@@ -35,7 +37,7 @@ export class TaskRunner {
       if (task.prediction) return { vectors: { ...(await engine.call('predict', { job, ...task.prediction })) } };
       if (task.shard) return { vectors: { contribution: await engine.call('contribution', { job, plan: plans[0] }) } };
       const steps = await engine.call('lease', { job, plans }, onSteps);
-      return { steps, vectors: { ...(await engine.call('readState', undefined)) } };
+      return { steps, vectors: await engine.call('readState', job) };
     } catch (error) {
       if (!this.closed) this.restart(this.threads);
       throw error;
@@ -49,7 +51,7 @@ export class TaskRunner {
 
   private restart(threads: number): void {
     this.engine.close();
-    this.engine = startEngine((this.threads = threads));
+    this.engine = startEngine(this.device, (this.threads = threads));
   }
 
   private async gather(excerpts: Excerpt[]): Promise<void> {

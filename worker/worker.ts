@@ -1,10 +1,10 @@
-import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FleetClient } from '../proto/generated/sedfleet/v1/Fleet.js';
 import type { Features__Output as Features } from '../proto/generated/sedfleet/v1/Features.js';
 import type { Result } from '../proto/generated/sedfleet/v1/Result.js';
 import type { Task__Output as Task } from '../proto/generated/sedfleet/v1/Task.js';
 import { bytesOf } from '../shared/bytes.js';
+import type { Device } from '../shared/engine/devices.js';
 import { prepareEngine } from '../shared/engine/launch.js';
 import { messageOf } from '../shared/errors.js';
 import { release } from '../shared/release.js';
@@ -16,7 +16,8 @@ import { TaskRunner } from './tasks.js';
 const REJOIN_MILLISECONDS = 250;
 
 export interface WorkerOptions extends Endpoint {
-  name?: string;
+  name: string;
+  device: Device;
   threads: number;
   signal: AbortSignal;
   log(message: string): void;
@@ -37,11 +38,11 @@ async function perform(task: Task, runner: TaskRunner, client: FleetClient, opti
 
 /** Works for a coordinator until `signal` aborts, and joins it again whenever the connection is lost. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
-  const { address, threads, signal, log } = options;
+  const { address, name, device, threads, signal, log } = options;
   const client = dial(services.Fleet, options);
-  await prepareEngine();
-  const hello = { name: options.name ?? `${hostname()}-${process.pid}`, release: release(), device: 'cpu', threads };
-  const runner = new TaskRunner(threads, async (hash) => {
+  await prepareEngine(device);
+  const hello = { name, release: release(), device: device.kind, hardware: device.name, threads };
+  const runner = new TaskRunner(device, threads, async (hash) => {
     return (await unary<Features>((done) => client.fetchFeatures({ hash }, authorised(options), done))).data;
   });
   let leave = (): void => {};
@@ -58,7 +59,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       tasks.on('error', () => {});
       tasks.on('metadata', () => {
         lastProblem = '';
-        log(`joined ${address} as ${hello.name}`);
+        log(`joined ${address} as ${name}, on ${device.name}`);
       });
       try {
         for await (const task of tasks) {

@@ -1,9 +1,11 @@
 // Each command's code loads only when it runs, which keeps `--help` quick.
 import { Option, type Command } from 'commander';
-import { count, print, tokenFileOption } from '../../shared/cli.js';
+import { count, deviceOption, print, tokenFileOption } from '../../shared/cli.js';
 
 const json = (): Option => new Option('--json', 'print one JSON value');
 const nats = (purpose: string): Option => new Option('--nats <url>', purpose).env('SEDFLEET_NATS');
+const weights = (): Option =>
+  new Option('--weights <name>', "instead of the model's own choice").choices(['student', 'teacher']);
 
 function addTraining(program: Command): void {
   program
@@ -12,23 +14,25 @@ function addTraining(program: Command): void {
     .argument('<recipe>', 'a built-in recipe, such as baseline, or a YAML file')
     .requiredOption('--data <dir>', "a data set in DESED's layout")
     .requiredOption('--out <dir>', 'where the checkpoints and the model go')
-    .option('--set <field=value>', 'override a recipe field; may be repeated', (value, all: string[] = []) => [
-      ...all,
-      value,
-    ])
+    .option(
+      '--set <field=value>',
+      'override a field of every stage, or STAGE.FIELD of one; may be repeated',
+      (value, all: string[] = []) => [...all, value],
+    )
     .option('--shards <n>', 'split each batch into this many parts', count(1024))
     .addOption(
       new Option('--workers <n>', 'local workers (default: as many as help)')
         .argParser(count(256))
         .conflicts('coordinator'),
     )
+    .addOption(deviceOption())
     .option('--threads <n>', "each worker's threads, fixed at the run's start", count(1024))
     .addOption(nats('publish events here instead of on a server of its own'))
     .option('--coordinator <host:port>', 'submit to a coordinator; --data and --out are then within its folders')
     .addOption(tokenFileOption())
     .addOption(json())
     .action(async (recipe, options) => {
-      const { trainCommand, formatResult } = await import('./train.js');
+      const [{ trainCommand }, { formatResult }] = await Promise.all([import('./train.js'), import('./run-report.js')]);
       print(await trainCommand(recipe, options), options, formatResult);
     });
 
@@ -38,6 +42,7 @@ function addTraining(program: Command): void {
     .requiredOption('--data <dir>', 'the folder that holds the data sets')
     .requiredOption('--out <dir>', "the folder for the store and each run's output")
     .option('--listen <host:port>', 'the address to serve on', '127.0.0.1:7070')
+    .addOption(deviceOption())
     .addOption(nats('publish events here'))
     .addOption(tokenFileOption())
     .action(async (options) => (await import('./serve.js')).coordinatorCommand(options));
@@ -57,18 +62,30 @@ function addScoring(program: Command): void {
   program
     .command('evaluate')
     .description('score a model on a split of a data set')
-    .argument('<model>', 'a model or a checkpoint')
+    .argument('<models...>', 'a model or a checkpoint, or several as an ensemble')
     .requiredOption('--data <dir>', "a data set in DESED's layout")
     .option('--split <name>', 'test, tuning, or a folder under audio/ such as eval/public', 'test')
     .option('--exact', 'use every score as a threshold, instead of 50 thresholds')
-    .addOption(new Option('--weights <name>', "instead of the model's own choice").choices(['student', 'teacher']))
+    .addOption(weights())
+    .addOption(deviceOption())
     .addOption(json())
-    .action(async (model, options) => {
-      const [{ evaluateCommand }, { formatScore }] = await Promise.all([
-        import('./evaluate.js'),
-        import('./score-report.js'),
-      ]);
-      print(await evaluateCommand(model, options), options, formatScore);
+    .action(async (models, options) => {
+      const { evaluateCommand, formatEvaluation } = await import('./evaluate.js');
+      print(await evaluateCommand(models, options), options, formatEvaluation);
+    });
+
+  program
+    .command('detect')
+    .description('find the events in audio files, and print them as a DESED table')
+    .usage('[options] <model...> <audio...>')
+    .argument('<files...>', 'a model, or several as an ensemble, and then the audio')
+    .option('--scores <dir>', "also write each file's frame scores here")
+    .addOption(weights())
+    .addOption(deviceOption())
+    .addOption(json())
+    .action(async (files, options) => {
+      const { detectCommand, formatDetections } = await import('./detect.js');
+      print(await detectCommand(files, options), options, formatDetections);
     });
 
   program
@@ -104,7 +121,8 @@ function addUpkeep(program: Command): void {
   program
     .command('setup')
     .description('install the native libraries now, rather than at first use')
-    .action(async () => (await import('./setup.js')).setupCommand());
+    .addOption(deviceOption())
+    .action(async (options) => (await import('./setup.js')).setupCommand(options));
 
   program
     .command('doctor')

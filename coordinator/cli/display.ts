@@ -1,5 +1,6 @@
 // Shows a run's events on standard error: a live panel on a terminal, and occasional lines anywhere else.
 import { clearScreenDown, moveCursor } from 'node:readline';
+import { MAIN_STAGE } from '../../shared/recipe/stages.js';
 import type { Losses, RunEvent } from '../events/types.js';
 
 const [REDRAW_MILLISECONDS, PLAIN_LINE_MILLISECONDS] = [100, 10_000];
@@ -66,7 +67,7 @@ export class Display {
       case 'worker':
         if (event.state === 'joined') this.workers.add(event.name);
         if (event.state === 'left') this.workers.delete(event.name);
-        return this.log(`${event.name} (${event.device}) ${event.state}${event.reason ? `: ${event.reason}` : ''}`);
+        return this.log(`${event.name} (${event.hardware}) ${event.state}${event.reason ? `: ${event.reason}` : ''}`);
     }
   }
 
@@ -85,6 +86,8 @@ export class Display {
     if (event.state !== 'training') return;
     this.plan = event;
     this.lastDrawn = -Infinity;
+    this.recentSeconds.length = 0;
+    if (event.stage !== MAIN_STAGE) this.log(`Stage ${event.stage}`);
     event.notes.forEach((note) => this.log(`Note: ${note}`));
     const start = event.step > 0 ? `Resuming at step ${event.step} of` : 'Training for';
     this.log(`${start} ${event.steps} steps, ${event.stepsPerEpoch} to an epoch`);

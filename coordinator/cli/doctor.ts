@@ -1,4 +1,5 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
+import { CPU, findDevices, type Device } from '../../shared/engine/devices.js';
 import { messageOf } from '../../shared/errors.js';
 import { audioLibraries } from '../../shared/native/audio.js';
 import { runCommand } from '../../shared/native/commands.js';
@@ -44,6 +45,30 @@ async function tryPart(part: NativePart, use: () => Promise<string>): Promise<st
   return use().catch((error) => lacking(`${messageOf(error)}\ndelete ${part.path()} and run \`sedfleet setup\``));
 }
 
+function tryEngine(device: Device): Promise<string> {
+  const engine = startEngine(device, 1);
+  return engine.call('selfTest', undefined).finally(() => engine.close());
+}
+
+/** A machine with a GPU has no need of the CPU's engine. */
+async function engineChecks(): Promise<(Finding | Promise<Finding>)[]> {
+  const cpu = (onFailure: Finding['status']) =>
+    check('cpu engine', onFailure, () => tryPart(tensorflow, () => tryEngine(CPU)));
+  let devices: Device[];
+  try {
+    devices = await findDevices('auto');
+  } catch (error) {
+    return [cpu('optional'), { name: 'gpu', status: 'missing', detail: messageOf(error) }];
+  }
+  if (devices[0].kind === 'cpu')
+    return [cpu('missing'), { name: 'gpu', status: 'optional', detail: 'no NVIDIA GPU is visible' }];
+  const tryGpu = (gpu: Device) =>
+    tryEngine(gpu).catch((error) =>
+      lacking(`${gpu.name}: ${messageOf(error)}\n\`sedfleet setup\` installs the CUDA plugin`),
+    );
+  return [cpu('optional'), ...devices.map((gpu) => check(`gpu ${gpu.id}`, 'missing', () => tryGpu(gpu)))];
+}
+
 export async function doctorCommand(): Promise<Diagnosis> {
   const findings = await Promise.all([
     check('sedfleet', 'missing', () => `${release()} on Node ${process.versions.node}`),
@@ -52,12 +77,7 @@ export async function doctorCommand(): Promise<Diagnosis> {
       'missing',
       () => `${cpus()[0]?.model}, ${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB`,
     ),
-    check('cpu engine', 'missing', () =>
-      tryPart(tensorflow, () => {
-        const engine = startEngine(1);
-        return engine.call('selfTest', undefined).finally(() => engine.close());
-      }),
-    ),
+    ...(await engineChecks()),
     check('audio', 'missing', () =>
       tryPart(audioLibraries, async () => (await import('../../shared/audio/decode.js')).audioVersions()),
     ),

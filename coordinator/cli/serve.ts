@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { findDevices, type DeviceChoice } from '../../shared/engine/devices.js';
 import { InputError } from '../../shared/errors.js';
 import { stopSignal } from '../../shared/process/signals.js';
 import { newToken, readToken } from '../../shared/rpc/token.js';
@@ -12,6 +13,7 @@ export interface ServeOptions {
   data: string;
   out: string;
   listen: string;
+  device: DeviceChoice;
   nats?: string;
   tokenFile?: string;
 }
@@ -28,9 +30,11 @@ export async function coordinatorCommand(options: ServeOptions): Promise<void> {
   if (!existsSync(options.data)) throw new InputError(`the data folder ${options.data} does not exist`);
   const signal = stopSignal();
   const log = (message: string): void => console.error(printable(message));
+  const [device] = await findDevices(options.device);
   const tokenFile = await tokenFileFor(options);
   const coordinator = await startCoordinator({
     ...options,
+    device,
     token: readToken(tokenFile),
     nats: async () => options.nats,
     log,

@@ -1,10 +1,11 @@
+import { findDevices, type DeviceChoice } from '../../shared/engine/devices.js';
 import { prepareEngine } from '../../shared/engine/launch.js';
 import { messageOf } from '../../shared/errors.js';
 import { audioLibraries } from '../../shared/native/audio.js';
 import { ensureNatsServer } from '../../shared/native/nats-server.js';
 
-export async function setupCommand(): Promise<void> {
-  await prepareEngine();
+export async function setupCommand({ device }: { device: DeviceChoice }): Promise<void> {
+  await prepareEngine((await findDevices(device))[0]);
   await audioLibraries.ensure();
   // Training works without it.
   await ensureNatsServer().catch((error) => console.error(`Going on without nats-server: ${messageOf(error)}`));

@@ -2,7 +2,7 @@ import { InputError } from '../../shared/errors.js';
 import { isEnding, type Ending, type RunEvent } from '../events/types.js';
 import { watchFolder, watchNats } from '../events/watch.js';
 import { Display } from './display.js';
-import { formatResult } from './train.js';
+import { formatResult } from './run-report.js';
 
 export interface WatchOptions {
   nats?: string;

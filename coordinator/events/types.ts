@@ -1,16 +1,18 @@
 // The events of a run, as the store keeps them and NATS carries them. docs/events.md describes each field.
-import type { Score } from '../../shared/metrics/score.js';
-import type { WeightsName } from '../../shared/storage/model-file.js';
+import type { Device } from '../../shared/engine/devices.js';
+import type { WeightsName } from '../../shared/training/state.js';
 import type { WorkerNews } from '../fleet/fleet.js';
+import type { TwoScores } from '../run/scoring.js';
 
 export const EVENT_VERSION = 1;
 
 export type Losses = Record<string, number>;
 
 /** The test split's score, with what the tuning split gave. */
-export type FinalScore = Score & { tuning: { objective: number; psds1: number; psds2: number } };
+export type FinalScore = TwoScores & { tuning: { objective: number; psds1: number; psds2: number } };
 
-export interface RunResult extends Record<WeightsName, FinalScore> {
+export interface StageResult {
+  stage: string;
   steps: number;
   secondsPerStep: number;
   weightsSha256: string;
@@ -19,8 +21,17 @@ export interface RunResult extends Record<WeightsName, FinalScore> {
   use: WeightsName;
   bestStep: number;
   parameters: number;
+  /** For one clip. */
+  macs: number;
+  student: FinalScore;
+  teacher: FinalScore | null;
+}
+
+/** The last stage's result, with those of all stages. */
+export interface RunResult extends StageResult {
   threads: number;
-  device: string;
+  device: Device['kind'];
+  stages: StageResult[];
 }
 
 export type RunNews =
@@ -30,13 +41,14 @@ export type RunNews =
   | { state: 'failed'; error: string; badInput: boolean }
   | { state: 'stopped' };
 
-export type EventBody =
+export type EventBody = { stage?: string } & (
   | ({ type: 'run' } & RunNews)
   | { type: 'step'; step: number; losses: Losses; learningRate: number; seconds: number }
   | { type: 'epoch'; epoch: number; step: number; losses: Losses }
   | { type: 'metric'; step: number; split: 'tuning' | 'test'; weights: WeightsName; values: Record<string, number> }
   | { type: 'checkpoint'; step: number; best: boolean }
-  | ({ type: 'worker' } & WorkerNews);
+  | ({ type: 'worker' } & WorkerNews)
+);
 
 export type RunEvent = EventBody & { version: number; run: string; number: number; time: string };
 

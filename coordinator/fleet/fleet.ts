@@ -16,7 +16,9 @@ const OVERDUE_CHECK_MILLISECONDS = 500;
 
 export interface WorkerInfo {
   name: string;
+  /** Its kind, and the name of its model. */
   device: string;
+  hardware: string;
   threads: number;
 }
 

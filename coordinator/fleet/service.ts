@@ -9,13 +9,16 @@ export function fleetHandlers(fleet: Fleet): FleetHandlers {
   const ownRelease = release();
   return {
     Join(call) {
-      const { name, device, threads } = call.request;
+      const { name, device, hardware, threads } = call.request;
       if (call.request.release !== ownRelease) {
         const details = `it runs release ${ownRelease}, and this worker runs ${call.request.release.slice(0, 64)}`;
         return void call.emit('error', { code: status.FAILED_PRECONDITION, details });
       }
       call.sendMetadata(new Metadata());
-      const leave = fleet.join({ name: name.slice(0, 256), device, threads }, (task) => call.write(task));
+      const leave = fleet.join(
+        { name: name.slice(0, 256), device, hardware: hardware.slice(0, 256), threads },
+        (task) => call.write(task),
+      );
       call.on('cancelled', leave);
     },
     FetchFeatures({ request }, done) {

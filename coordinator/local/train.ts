@@ -2,15 +2,16 @@
 import { rm } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
-import { readDataset } from '../../shared/data/desed.js';
+import { findDevices, type Device, type DeviceChoice } from '../../shared/engine/devices.js';
 import { prepareEngine } from '../../shared/engine/launch.js';
 import { messageOf } from '../../shared/errors.js';
 import { findNatsServer } from '../../shared/native/nats-server.js';
-import type { Recipe } from '../../shared/recipe/schema.js';
+import { withTeacherFiles, type Stage } from '../../shared/recipe/stages.js';
 import { newToken } from '../../shared/rpc/token.js';
 import { writeWhole } from '../../shared/storage/files.js';
 import { startCoordinator } from '../coordinator.js';
 import type { RunEvent } from '../events/types.js';
+import { datasetsFor } from '../run/run.js';
 import { NATS_URL_FILE, startNatsServer, type LocalNats } from './nats-server.js';
 import { LocalWorkers } from './workers.js';
 
@@ -20,6 +21,7 @@ const MAX_THREADS = 16;
 export interface LocalOptions {
   data: string;
   out: string;
+  device: DeviceChoice;
   workers?: number;
   threads?: number;
   nats?: string;
@@ -28,10 +30,12 @@ export interface LocalOptions {
 }
 
 /** The thread count follows from the shards and never from the workers, so that their number cannot change a result. */
-function localFleet({ shards }: Recipe, options: LocalOptions): { workers: number; threads: number } {
+function localFleet(shards: number, devices: Device[], options: LocalOptions): { workers: number; threads: number } {
   const cores = availableParallelism();
   const threads = options.threads ?? Math.min(Math.max(1, Math.floor(cores / shards)), MAX_THREADS);
-  return { threads, workers: options.workers ?? Math.min(shards, Math.max(1, Math.floor(cores / threads))) };
+  const helpful =
+    devices[0].kind === 'cuda' ? devices.length : Math.min(shards, Math.max(1, Math.floor(cores / threads)));
+  return { threads, workers: options.workers ?? helpful };
 }
 
 async function startOwnNats({ out, log }: LocalOptions): Promise<LocalNats | undefined> {
@@ -47,15 +51,17 @@ async function startOwnNats({ out, log }: LocalOptions): Promise<LocalNats | und
   }
 }
 
-export async function* trainLocally(recipe: Recipe, options: LocalOptions): AsyncGenerator<RunEvent> {
+export async function* trainLocally(stages: Stage[], options: LocalOptions): AsyncGenerator<RunEvent> {
   const { out, signal, log } = options;
   // A wrong path is refused before anything is installed or created.
-  readDataset(options.data);
-  await prepareEngine();
+  datasetsFor(options.data, stages);
+  const devices = await findDevices(options.device);
+  const [device] = devices;
+  await prepareEngine(device);
   const token = newToken();
   let ownNats: LocalNats | undefined;
   const nats = async () => options.nats ?? (ownNats = await startOwnNats(options))?.url;
-  const coordinator = await startCoordinator({ out, listen: '127.0.0.1:0', token, nats, log });
+  const coordinator = await startCoordinator({ out, listen: '127.0.0.1:0', token, device, nats, log });
   let failure: Error | undefined;
   const stop = (): void => void coordinator.runs.stop();
   const local = new LocalWorkers({ address: coordinator.address, token }, (error) => {
@@ -64,20 +70,23 @@ export async function* trainLocally(recipe: Recipe, options: LocalOptions): Asyn
   });
   try {
     const cursor = coordinator.runs.submit({
-      recipe,
+      stages: withTeacherFiles(stages, resolve),
+      device: device.kind,
       data: resolve(options.data),
       folder: '.',
       threads: options.threads,
     });
     if (signal.aborted) stop();
     signal.addEventListener('abort', stop);
-    const { workers, threads } = localFleet(recipe, options);
-    if (workers > recipe.shards) {
+    const shards = Math.max(...stages.map(({ recipe }) => recipe.shards));
+    const { workers, threads } = localFleet(shards, devices, options);
+    if (workers > shards) {
       log(
-        `${workers - recipe.shards} of the ${workers} workers will be spares, as shards is ${recipe.shards}; --shards splits a step`,
+        `${workers - shards} of the ${workers} workers will be spares, as shards is ${shards}; --shards splits a step`,
       );
     }
-    for (let index = 1; index <= workers; index++) local.start(`worker-${index}`, ['--threads', String(threads)]);
+    for (let index = 0; index < workers; index++)
+      local.start(`worker-${index + 1}`, devices[index % devices.length], threads);
     for await (const event of coordinator.runs.follow(cursor)) {
       if (failure) throw failure;
       yield event;

@@ -1,5 +1,6 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import type { Device } from '../../shared/engine/devices.js';
 import { ExplainedError } from '../../shared/errors.js';
 import { packagePath } from '../../shared/paths.js';
 import type { Endpoint } from '../../shared/rpc/client.js';
@@ -15,13 +16,14 @@ export class LocalWorkers {
     private readonly onFailure: (error: Error) => void,
   ) {}
 
-  start(name: string, options: string[]): void {
+  start(name: string, device: Device, threads: number): void {
     const { address, token } = this.endpoint;
+    const options = ['--device', device.kind, '--threads', String(threads)];
     const child = fork(
       packagePath('dist/scripts/cli.js'),
       ['worker', '--coordinator', address, '--name', name, ...options],
       {
-        env: { ...process.env, SEDFLEET_TOKEN: token },
+        env: { ...process.env, SEDFLEET_TOKEN: token, CUDA_VISIBLE_DEVICES: device.id },
         execArgv: [],
         stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
         detached: true,
@@ -34,7 +36,7 @@ export class LocalWorkers {
       this.children.delete(child);
       if (this.stopping) return;
       if (code) this.onFailure(new ExplainedError(`${name} gave up: ${output.trim()}`));
-      else this.start(name, options);
+      else this.start(name, device, threads);
     });
   }
 

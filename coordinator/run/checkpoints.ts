@@ -1,31 +1,26 @@
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Recipe } from '../../shared/recipe/schema.js';
-import { readModel, writeModel } from '../../shared/storage/model-file.js';
-import type { HostState } from '../../shared/training/state.js';
+import type { Stage } from '../../shared/recipe/stages.js';
+import { readModel, writeModel, type ModelFile } from '../../shared/storage/model-file.js';
 import type { Progress } from '../store/store.js';
+import { stageFolder } from './context.js';
 
 const nameOf = (step: number): string => `step-${step}.safetensors`;
 
-/** A run's checkpoint files. One counts only once the store names it, so a crash at any point leaves a whole one. */
+/** A stage's checkpoint files. One counts only once the store names it, so a crash at any point leaves a whole one. */
 export class Checkpoints {
   private readonly folder: string;
 
-  constructor(
-    runFolder: string,
-    private readonly recipe: Recipe,
-    private readonly classes: string[],
-  ) {
-    this.folder = join(runFolder, 'checkpoints');
+  constructor(runFolder: string, stage: Stage) {
+    this.folder = join(stageFolder(runFolder, stage), 'checkpoints');
   }
 
-  write(step: number, state: HostState): Promise<void> {
-    const { recipe, classes } = this;
-    return writeModel(join(this.folder, nameOf(step)), { recipe, classes, use: 'student', vectors: state });
+  write(step: number, checkpoint: ModelFile): Promise<void> {
+    return writeModel(join(this.folder, nameOf(step)), checkpoint);
   }
 
-  read(step: number): HostState {
-    return readModel(join(this.folder, nameOf(step))).vectors as HostState;
+  read(step: number): ModelFile {
+    return readModel(join(this.folder, nameOf(step)));
   }
 
   /** Keeps the last and the best, and clears away what an interrupted write left. */

@@ -10,7 +10,8 @@ import {
   type Recipe,
 } from '../../shared/recipe/schema.js';
 import { augmentationsOf } from '../../shared/training/augment/index.js';
-import type { LabelledExcerpt, Slot, StepPlan } from '../../shared/training/plan.js';
+import { drawMixup } from '../../shared/training/mixup.js';
+import type { Excerpt, LabelledExcerpt, Slot, StepPlan } from '../../shared/training/plan.js';
 import { mapVectors } from '../../shared/training/vectors.js';
 import type { PreparedData } from './data.js';
 
@@ -25,33 +26,43 @@ export function stepsPerEpoch({ batch }: Recipe, data: Pick<Dataset, ClipKind>):
   return Math.min(...CLIP_KINDS.map((kind) => Math.floor(data[kind].length / batch[kind])));
 }
 
+export const stepsIn = (recipe: Recipe, data: Dataset): number =>
+  Math.min(recipe.epochs * stepsPerEpoch(recipe, data), recipe.maxSteps ?? Infinity);
+
 /** Plans each batch as a pure function of the recipe, the data and the step. */
 export class Planner {
   private readonly epochSteps: number;
   private shuffled?: { epoch: number; orders: Record<ClipKind, number[]> };
 
+  /** `priorSteps` keeps a stage from repeating the batches of the one that it continues. */
   constructor(
     private readonly recipe: Recipe,
-    private readonly data: Pick<PreparedData, ClipKind | 'classes' | 'features'>,
+    private readonly data: Pick<PreparedData, ClipKind | 'classes' | 'features' | 'forPretrained'>,
+    private readonly priorSteps = 0,
   ) {
     this.epochSteps = stepsPerEpoch(recipe, data);
   }
 
   /** One plan for each of the recipe's shards, each with the batch's mix of clips. */
   shards(step: number): StepPlan[] {
-    const { seed, batch, shards } = this.recipe;
+    const { batch, shards, augment } = this.recipe;
     const orders = this.ordersIn(Math.floor((step - 1) / this.epochSteps));
-    const random = new Random(seed, 'slots', step);
+    const random = this.random('slots', step);
     const slots = mapVectors(batch, (count, kind): Slot[] => {
       const first = ((step - 1) % this.epochSteps) * count;
       return orders[kind].slice(first, first + count).map((index) => ({
         clip: this.excerpt(this.data[kind][index], random),
         partner: null,
+        share: 1,
         key: random.int32(),
         draws: [],
       }));
     });
-    for (const [name, { draw }] of augmentationsOf(this.recipe)) draw(new Random(seed, name, step), slots);
+    if (augment.mixup) drawMixup(augment.mixup, this.random('mixup', step), slots);
+    const all = CLIP_KINDS.flatMap((kind) => slots[kind]);
+    for (const [name, { draw }] of augmentationsOf(this.recipe)) {
+      draw(this.random(name, step), all.length).forEach((draws, index) => all[index].draws.push(...draws));
+    }
     return Array.from({ length: shards }, (_, shard) => ({
       step,
       slots: CLIP_KINDS.flatMap((kind) =>
@@ -60,10 +71,16 @@ export class Planner {
     }));
   }
 
+  private random(purpose: string, count: number): Random {
+    return new Random(this.recipe.seed, purpose, this.priorSteps + count);
+  }
+
   private ordersIn(epoch: number): Record<ClipKind, number[]> {
     if (this.shuffled?.epoch !== epoch) {
-      const order = (kind: ClipKind) => new Random(this.recipe.seed, kind, epoch).permutation(this.data[kind].length);
-      this.shuffled = { epoch, orders: mapVectors(this.recipe.batch, (_, kind) => order(kind)) };
+      const orders = mapVectors(this.recipe.batch, (_, kind) =>
+        this.random(kind, epoch).permutation(this.data[kind].length),
+      );
+      this.shuffled = { epoch, orders };
     }
     return this.shuffled.orders;
   }
@@ -71,17 +88,26 @@ export class Planner {
   /** A long clip gives a random stretch of itself, and its events move with it. */
   private excerpt({ path, events, tags }: Clip, random: Random): LabelledExcerpt {
     const { recipe, data } = this;
+    const { sampleRate, hop } = recipe.features;
     const { features, frames } = data.features.get(path)!;
     const firstFrame = random.below(frames - clipFrames(recipe.features) + 1);
-    const position = (seconds: number): number => {
-      const melFrame = (seconds * recipe.features.sampleRate) / recipe.features.hop - firstFrame;
-      return Math.min(Math.max(melFrame / timePooling(recipe), 0), outputFrames(recipe));
-    };
+    const position = (seconds: number): number =>
+      Math.min(Math.max(((seconds * sampleRate) / hop - firstFrame) / timePooling(recipe), 0), outputFrames(recipe));
     const spans = events.flatMap(({ label, onset, offset }) => [
       data.classes.indexOf(label),
       Math.floor(position(onset)),
       Math.ceil(position(offset)),
     ]);
-    return { features, firstFrame, spans, tags: tags.map((tag) => data.classes.indexOf(tag)) };
+    const pretrained = this.forPretrained(path, (firstFrame * hop) / sampleRate);
+    return { features, firstFrame, spans, tags: tags.map((tag) => data.classes.indexOf(tag)), pretrained };
+  }
+
+  private forPretrained(path: string, start: number): Excerpt | null {
+    if (!this.data.forPretrained) return null;
+    const { settings, features } = this.data.forPretrained;
+    return {
+      features: features.get(path)!.features,
+      firstFrame: Math.round((start * settings.sampleRate) / settings.hop),
+    };
   }
 }

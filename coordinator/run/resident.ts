@@ -1,6 +1,6 @@
 import type { StepReport } from '../../shared/training/plan.js';
-import { stateOf, type HostState } from '../../shared/training/state.js';
-import { mapVectors } from '../../shared/training/vectors.js';
+import { changingNames } from '../../shared/training/state.js';
+import { mapVectors, pick, type Vectors } from '../../shared/training/vectors.js';
 import { FIRST_TASK_SECONDS, type Assignment } from '../fleet/work.js';
 import type { Stepper, StepperContext } from './stepper.js';
 
@@ -17,7 +17,7 @@ export class ResidentStepper implements Stepper {
 
   constructor(
     private readonly context: StepperContext,
-    private current: HostState,
+    private current: Vectors,
   ) {}
 
   async advance(done: number, limit: number): Promise<StepReport[]> {
@@ -26,14 +26,14 @@ export class ResidentStepper implements Stepper {
     const assignment = (): Assignment => this.lease(done, limit);
     const onLost = (): void => void (this.leaseSeconds /= 2);
     const { vectors, steps } = await fleet.run({ label: `step ${done + 1}`, job, assignment, onSteps, onLost }, signal);
-    this.current = stateOf(vectors);
+    this.current = { ...this.current, ...vectors };
     this.stepSeconds = steps.at(-1)!.seconds;
     this.leaseSeconds = Math.min(LEASE_SECONDS, 1.25 * Math.max(this.leaseSeconds, this.stepSeconds));
     const overhead = (performance.now() - started) / 1000 - steps.reduce((sum, { seconds }) => sum + seconds, 0);
     return steps.map((report) => ({ ...report, seconds: report.seconds + overhead / steps.length }));
   }
 
-  async state(): Promise<HostState> {
+  async state(): Promise<Vectors> {
     return this.current;
   }
 
@@ -46,9 +46,9 @@ export class ResidentStepper implements Stepper {
     const steps = Array.from({ length }, (_, index) => this.context.planner.shards(done + 1 + index)[0]);
     return {
       task: { lease: { steps } },
-      vectors: { ...current },
+      vectors: current,
       expectedSeconds: stepSeconds ? length * stepSeconds : FIRST_TASK_SECONDS,
-      sizes: mapVectors(current, (vector) => vector.length),
+      sizes: mapVectors(pick(current, changingNames(this.context.job)), (vector) => vector.length),
       step: done + length,
     };
   }

@@ -1,13 +1,13 @@
 // Scores a set of clips with a model, wherever the model runs.
 import type { Clip, ScoredSet } from '../../shared/data/desed.js';
 import type { ClipFeatures } from '../../shared/features/catalogue.js';
-import type { Reference } from '../../shared/metrics/score.js';
+import { scoreFrames, type Reference, type Score } from '../../shared/metrics/score.js';
+import { scoreWith } from '../../shared/postprocess/apply.js';
+import { DEFAULT_MEDIAN_FRAMES, type PostProcessing } from '../../shared/postprocess/settings.js';
 import { clipFrames, outputFrames, timePooling, type Recipe } from '../../shared/recipe/schema.js';
 import type { FrameScores } from '../../shared/tables/frame-scores.js';
 import type { LabelledExcerpt } from '../../shared/training/plan.js';
 import type { Scores } from '../../shared/training/programs.js';
-
-export const MEDIAN_FRAMES = 7;
 
 /** Excerpts to one task. */
 const CHUNK = 48;
@@ -33,9 +33,18 @@ function excerptStarts(recipe: Recipe, melFrames: number): number[] {
   return Array.from({ length: Math.ceil(last / length) + 1 }, (_, index) => Math.min(index * length, last));
 }
 
+/** Nothing is detected in the silence that pads a short clip. */
+function cutAt(seconds: number, { boundaries, values, tags }: ClipScores): ClipScores {
+  const starts = Array.from(boundaries)
+    .slice(0, -1)
+    .filter((start) => start < seconds);
+  const end = Math.min(boundaries[starts.length], seconds);
+  return { boundaries: [...starts, end], values: values.subarray(0, starts.length * tags.length), tags };
+}
+
 export async function predictClips(
   { recipe, classes, features, predict }: Scorer,
-  clips: Clip[],
+  clips: Pick<Clip, 'name' | 'path'>[],
 ): Promise<Map<string, ClipScores>> {
   const [length, width, pooling] = [outputFrames(recipe), classes.length, timePooling(recipe)];
   const scores = new Map<string, ClipScores>();
@@ -68,7 +77,7 @@ export async function predictClips(
       });
     }),
   );
-  return scores;
+  return new Map(clips.map(({ name, path }) => [name, cutAt(features.get(path)!.seconds, scores.get(name)!)]));
 }
 
 /** Where the durations table lacks a clip, its audio says how long it is, rounded as in DESED's tables. */
@@ -77,4 +86,18 @@ export function referenceOf({ clips, events, durations }: ScoredSet, features: M
     ({ name, path }) => [name, Math.max(1, Math.round(10 * features.get(path)!.seconds)) / 10] as const,
   );
   return { events, durations: new Map([...measured, ...durations]) };
+}
+
+/** By the papers' post-processing, with the model's own beside it. */
+export type TwoScores = Score & { tuned: Score | null };
+
+export function scoreBothWays(
+  reference: Reference,
+  classes: string[],
+  scores: Map<string, FrameScores>,
+  postProcessing: PostProcessing | undefined,
+  exact = false,
+): TwoScores {
+  const tuned = postProcessing ? scoreWith(postProcessing, reference, classes, scores, { exact }) : null;
+  return { ...scoreFrames(reference, classes, scores, { exact, medianFrames: DEFAULT_MEDIAN_FRAMES }), tuned };
 }

@@ -1,7 +1,7 @@
 import { startEngine, type Engine } from '../../shared/training/engine.js';
 import type { StepPlan, StepReport } from '../../shared/training/plan.js';
-import { contributionSizes, weightsOf, type HostState, type Weights } from '../../shared/training/state.js';
-import { allFinite } from '../../shared/training/vectors.js';
+import { contributionSizes, modelNames } from '../../shared/training/state.js';
+import { allFinite, pick, type Vectors } from '../../shared/training/vectors.js';
 import { FIRST_TASK_SECONDS, NotFinite } from '../fleet/work.js';
 import type { Stepper, StepperContext } from './stepper.js';
 
@@ -9,16 +9,16 @@ import type { Stepper, StepperContext } from './stepper.js';
 export class ShardedStepper implements Stepper {
   private readonly engine: Engine;
   private readonly loaded: Promise<void>;
-  private weights: Weights<Float32Array>;
+  private weights: Vectors;
   private stepSeconds = FIRST_TASK_SECONDS;
 
   constructor(
     private readonly context: StepperContext,
-    state: HostState,
+    state: Vectors,
   ) {
-    this.engine = startEngine(context.job.threads);
-    this.weights = weightsOf(state);
-    this.loaded = this.engine.call('hold', { ...state });
+    this.engine = startEngine(context.device, context.job.threads);
+    this.weights = pick(state, modelNames(context.job));
+    this.loaded = this.engine.call('hold', state);
     this.loaded.catch(() => {});
   }
 
@@ -31,14 +31,14 @@ export class ShardedStepper implements Stepper {
     await Promise.all([this.loaded, ...plans.map((plan, shard) => this.collect(plan, contributions[shard]))]);
     const { losses, weights } = await this.engine.call('update', { job, step, contributions });
     if (!Object.values(weights).every(allFinite)) throw new NotFinite(step);
-    this.weights = weights;
+    this.weights = { ...this.weights, ...weights };
     this.stepSeconds = (performance.now() - started) / 1000;
     return [{ step, losses, seconds: this.stepSeconds }];
   }
 
-  async state(): Promise<HostState> {
+  async state(): Promise<Vectors> {
     // The same arrays as the workers were sent, so that they are not sent again.
-    return { ...(await this.engine.call('readState', undefined)), ...this.weights };
+    return { ...(await this.engine.call('readState', this.context.job)), ...this.weights };
   }
 
   close(): void {
@@ -47,12 +47,12 @@ export class ShardedStepper implements Stepper {
 
   /** Passes a shard's result to the engine as soon as it is in, while other shards are still running. */
   private async collect(shard: StepPlan, name: string): Promise<void> {
-    const { job, layout, fleet, signal } = this.context;
+    const { job, fleet, signal } = this.context;
     const assignment = {
       task: { shard },
-      vectors: { ...this.weights },
+      vectors: this.weights,
       expectedSeconds: this.stepSeconds,
-      sizes: { contribution: contributionSizes(job.recipe, layout).reduce((sum, size) => sum + size) },
+      sizes: { contribution: Object.values(contributionSizes(job)).reduce((sum, size) => sum + size) },
       step: shard.step,
     };
     const { vectors } = await fleet.run({ label: `step ${shard.step}`, job, assignment: () => assignment }, signal);

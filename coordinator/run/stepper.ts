@@ -1,14 +1,14 @@
-import type { Layout } from '../../shared/models/layout.js';
+import type { Device } from '../../shared/engine/devices.js';
 import type { Job, StepReport } from '../../shared/training/plan.js';
-import type { HostState } from '../../shared/training/state.js';
+import type { Vectors } from '../../shared/training/vectors.js';
 import type { Fleet } from '../fleet/fleet.js';
 import type { Planner } from './planner.js';
 
 export interface StepperContext {
   job: Job;
-  layout: Layout;
   planner: Planner;
   fleet: Fleet;
+  device: Device;
   signal: AbortSignal;
   /** Early word of steps that `advance` will return, unless they are lost and done again. */
   onSteps(steps: StepReport[]): void;
@@ -19,6 +19,6 @@ export interface Stepper {
   /** Does at least the step after `done`, and none after `limit`. Its reports' seconds add up to the wall time. */
   advance(done: number, limit: number): Promise<StepReport[]>;
   /** After the last step that `advance` returned. */
-  state(): Promise<HostState>;
+  state(): Promise<Vectors>;
   close(): void;
 }

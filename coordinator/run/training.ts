@@ -1,15 +1,15 @@
-// One run's loop: steps, epochs, validation and checkpoints.
+// One stage's loop: steps, epochs, validation and checkpoints.
 import { bytesOf } from '../../shared/bytes.js';
 import { sha256 } from '../../shared/hash.js';
-import { Network } from '../../shared/models/network.js';
 import { lossNames } from '../../shared/recipe/schema.js';
 import type { Job, StepReport } from '../../shared/training/plan.js';
 import { learningRate } from '../../shared/training/schedule.js';
-import { initialState, type HostState } from '../../shared/training/state.js';
+import { changingModelNames, initialState } from '../../shared/training/state.js';
+import type { Vectors } from '../../shared/training/vectors.js';
 import type { EventBody, Losses } from '../events/types.js';
-import type { Fleet } from '../fleet/fleet.js';
-import type { Progress, RunRecord, Store } from '../store/store.js';
+import type { Progress } from '../store/store.js';
 import { Checkpoints } from './checkpoints.js';
+import type { StageContext } from './context.js';
 import type { PreparedData } from './data.js';
 import { Planner } from './planner.js';
 import { ResidentStepper } from './resident.js';
@@ -21,14 +21,6 @@ import { Validator, type Candidate } from './validator.js';
 const CHECKPOINT_MILLISECONDS = 20_000;
 /** These compile, and fill the allocator. */
 const WARM_UP_STEPS = 2;
-
-export interface RunContext {
-  record: RunRecord;
-  folder: string;
-  store: Store;
-  fleet: Fleet;
-  signal: AbortSignal;
-}
 
 export interface Trained {
   best: Candidate;
@@ -50,25 +42,24 @@ export class Training {
   private lastSaved = performance.now();
 
   constructor(
-    private readonly context: RunContext,
+    private readonly context: StageContext,
     private readonly job: Job,
-    data: PreparedData,
+    private readonly data: PreparedData,
+    start: Vectors,
   ) {
-    const { record, folder, fleet, signal } = context;
+    const { stage, folder, fleet, device, signal } = context;
     const { recipe } = job;
-    const { layout } = Network.of(recipe, job.classCount);
     this.validator = new Validator(job, data, fleet, signal);
-    this.checkpoints = new Checkpoints(folder, recipe, data.classes);
-    this.progress = structuredClone(record.progress) ?? {
+    this.checkpoints = new Checkpoints(folder, stage);
+    this.progress = structuredClone(stage.progress) ?? {
       step: 0,
       secondsPerStep: 0,
       lossSums: lossNames(recipe).map(() => 0),
     };
     this.announced = this.progress.step;
-    const state = record.progress ? this.checkpoints.read(this.progress.step) : initialState(layout, recipe.seed);
     const onSteps = (steps: StepReport[]): void => this.announce(steps);
-    const stepping = { job, layout, planner: new Planner(recipe, data), fleet, signal, onSteps };
-    this.stepper = new (recipe.shards === 1 ? ResidentStepper : ShardedStepper)(stepping, state);
+    const stepping = { job, planner: new Planner(recipe, data, job.priorSteps), fleet, device, signal, onSteps };
+    this.stepper = new (recipe.shards === 1 ? ResidentStepper : ShardedStepper)(stepping, initialState(job, start));
   }
 
   async trainTo(steps: number): Promise<Trained> {
@@ -85,7 +76,7 @@ export class Training {
       const last = await stepper.state();
       return {
         best: await this.choose({ step: steps, weights: last }),
-        weightsSha256: sha256(bytesOf(last.student), bytesOf(last.teacher)),
+        weightsSha256: sha256(...changingModelNames(job).map((name) => bytesOf(last[name]))),
         secondsPerStep: progress.secondsPerStep,
       };
     } finally {
@@ -95,11 +86,11 @@ export class Training {
 
   /** A run that is told to stop keeps the steps that it has. */
   private async advance(limit: number): Promise<StepReport[]> {
-    const { record, signal } = this.context;
+    const { stage, signal } = this.context;
     try {
       return await this.stepper.advance(this.progress.step, limit);
     } catch (error) {
-      if (signal.aborted && this.progress.step > (record.progress?.step ?? 0))
+      if (signal.aborted && this.progress.step > (stage.progress?.step ?? 0))
         await this.save(await this.stepper.state());
       throw error;
     }
@@ -122,7 +113,7 @@ export class Training {
         seconds,
       });
     }
-    if (events.length > 0) this.context.store.append(this.context.record.id, ...events);
+    if (events.length > 0) this.context.tell(...events);
     this.announced += events.length;
   }
 
@@ -150,14 +141,13 @@ export class Training {
     );
   }
 
-  private async save(state: HostState, ...events: EventBody[]): Promise<void> {
-    const { record, store } = this.context;
+  private async save(vectors: Vectors, ...events: EventBody[]): Promise<void> {
+    const { recipe, pretrained } = this.job;
     this.progress.secondsPerStep = median(this.stepSeconds.slice(WARM_UP_STEPS)) ?? this.stepSeconds.at(-1)!;
     const progress = structuredClone(this.progress);
     const { step } = progress;
-    await this.checkpoints.write(step, state);
-    store.save({ ...record, progress }, ...events, { type: 'checkpoint', step, best: progress.best?.step === step });
-    record.progress = progress;
+    await this.checkpoints.write(step, { recipe, pretrained, classes: this.data.classes, use: 'student', vectors });
+    this.context.commit({ progress }, ...events, { type: 'checkpoint', step, best: progress.best?.step === step });
     await this.checkpoints.prune(progress);
     this.lastSaved = performance.now();
   }
@@ -168,6 +158,6 @@ export class Training {
     if (!best || best.step === last.step) return last;
     const unscored = last.step % this.job.stepsPerEpoch !== 0;
     if (unscored && (await this.validator.objective(last, 'student')).objective > best.objective) return last;
-    return { step: best.step, weights: this.checkpoints.read(best.step) };
+    return { step: best.step, weights: this.checkpoints.read(best.step).vectors };
   }
 }

@@ -1,18 +1,20 @@
-import { intersectionMacroF1, scoreFrames, type Score } from '../../shared/metrics/score.js';
+import { intersectionMacroF1 } from '../../shared/metrics/score.js';
 import { taggingMacroF1 } from '../../shared/metrics/tagging.js';
+import { DEFAULT_MEDIAN_FRAMES, type PostProcessing } from '../../shared/postprocess/settings.js';
+import { tunePostProcessing } from '../../shared/postprocess/tune.js';
 import { outputFrames } from '../../shared/recipe/schema.js';
-import type { WeightsName } from '../../shared/storage/model-file.js';
 import type { Job } from '../../shared/training/plan.js';
-import type { Weights } from '../../shared/training/state.js';
+import type { WeightsName } from '../../shared/training/state.js';
+import type { Vectors } from '../../shared/training/vectors.js';
 import type { FinalScore } from '../events/types.js';
 import type { Fleet } from '../fleet/fleet.js';
 import { FIRST_TASK_SECONDS } from '../fleet/work.js';
 import type { PreparedData } from './data.js';
-import { MEDIAN_FRAMES, predictClips, referenceOf, type ClipScores, type Scorer } from './scoring.js';
+import { predictClips, referenceOf, scoreBothWays, type ClipScores, type Scorer } from './scoring.js';
 
 export interface Candidate {
   step: number;
-  weights: Weights<Float32Array>;
+  weights: Vectors;
 }
 
 export type Objective = Record<'objective' | 'weakF1' | 'intersectionF1', number>;
@@ -31,20 +33,20 @@ export class Validator {
     return (await this.tune(this.scorer(candidate, name))).objective;
   }
 
-  async finalScore(candidate: Candidate, name: WeightsName): Promise<FinalScore> {
+  /** Tunes the post-processing on the tuning split, and scores the test split with and without it. */
+  async finalScore(
+    candidate: Candidate,
+    name: WeightsName,
+  ): Promise<{ score: FinalScore; postProcessing: PostProcessing }> {
     const { data } = this;
+    const { classes, features } = data;
     const scorer = this.scorer(candidate, name);
-    const [tuning, test] = await Promise.all([this.tune(scorer), predictClips(scorer, data.test.clips)]);
-    const { psds1, psds2 } = this.score('tuning', tuning.scores);
-    return { ...this.score('test', test), tuning: { objective: tuning.objective.objective, psds1, psds2 } };
-  }
-
-  private score(split: 'tuning' | 'test', scores: Map<string, ClipScores>): Score {
-    const { data } = this;
-    return scoreFrames(referenceOf(data[split], data.features), data.classes, scores, {
-      exact: false,
-      medianFrames: MEDIAN_FRAMES,
-    });
+    const [{ objective, scores }, test] = await Promise.all([this.tune(scorer), predictClips(scorer, data.test.clips)]);
+    const reference = referenceOf(data.tuning, features);
+    const postProcessing = tunePostProcessing(reference, classes, scores);
+    const { psds1, psds2 } = scoreBothWays(reference, classes, scores, undefined);
+    const score = scoreBothWays(referenceOf(data.test, features), classes, test, postProcessing);
+    return { score: { ...score, tuning: { objective: objective.objective, psds1, psds2 } }, postProcessing };
   }
 
   private async tune(scorer: Scorer): Promise<{ objective: Objective; scores: Map<string, ClipScores> }> {
@@ -56,7 +58,7 @@ export class Validator {
       classes,
       weakHeldOut.map(({ name }) => weak.get(name)!.tags),
     );
-    const intersectionF1 = intersectionMacroF1(referenceOf(tuning, features), classes, scores, MEDIAN_FRAMES);
+    const intersectionF1 = intersectionMacroF1(referenceOf(tuning, features), classes, scores, DEFAULT_MEDIAN_FRAMES);
     return { objective: { objective: weakF1 + intersectionF1, weakF1, intersectionF1 }, scores };
   }
 

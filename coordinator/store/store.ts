@@ -2,15 +2,16 @@
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
+import type { Device } from '../../shared/engine/devices.js';
 import { InputError } from '../../shared/errors.js';
-import type { Recipe } from '../../shared/recipe/schema.js';
-import { EVENT_VERSION, type EventBody, type RunEvent } from '../events/types.js';
+import type { Stage } from '../../shared/recipe/stages.js';
+import { EVENT_VERSION, type EventBody, type RunEvent, type StageResult } from '../events/types.js';
 
 export const STORE_FILE = 'sedfleet.db';
 const FORMAT = 1;
 const PAGE = 1000;
 
-/** What a run needs, besides a checkpoint's tensors, to go on from it. */
+/** What a stage needs, besides a checkpoint's tensors, to go on from it. */
 export interface Progress {
   step: number;
   secondsPerStep: number;
@@ -19,19 +20,23 @@ export interface Progress {
   best?: { step: number; objective: number };
 }
 
+export interface StageRecord extends Stage {
+  dataFingerprint?: string;
+  progress?: Progress;
+  result?: StageResult;
+}
+
 export interface RunRecord {
   id: string;
   /** Relative to the store's folder. */
   folder: string;
-  recipe: Recipe;
+  stages: StageRecord[];
   data: string;
   /** A restarted coordinator goes on with the active ones. */
   active: boolean;
   /** Fixed from the first step. */
   threads?: number;
-  device?: string;
-  dataFingerprint?: string;
-  progress?: Progress;
+  device?: Device['kind'];
 }
 
 export class Store extends EventEmitter<{ events: [run: string] }> {

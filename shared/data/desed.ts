@@ -66,13 +66,15 @@ function withAudio(folder: string, listed: Omit<Clip, 'path'>[], notes: string[]
   return listed.filter(({ name }) => files.has(name)).map((clip) => ({ ...clip, path: join(folder, clip.name) }));
 }
 
+const listedIn = (table: Map<string, SoundEvent[]>): Omit<Clip, 'path'>[] =>
+  [...table].map(([name, events]) => ({ name, events, tags: [] }));
+
 export function readScoredSet(root: string, set: string, notes: string[]): ScoredSet {
   const { audio, metadata } = locate(root, set);
   const events = readStrongTable(`${metadata}.tsv`);
-  const listed = [...events].map(([name, events]) => ({ name, events, tags: [] }));
   const durations = [`${metadata}_durations.tsv`, join(dirname(metadata), 'durations.tsv')].find(existsSync);
   return {
-    clips: withAudio(audio, listed, notes),
+    clips: withAudio(audio, listedIn(events), notes),
     events,
     durations: durations ? readDurations(durations) : new Map(),
   };
@@ -111,11 +113,20 @@ function refuseRespellings(root: string, labels: string[]): void {
   }
 }
 
-export function readDataset(root: string): Dataset {
+/** Some of these clips are in DESED's test split too, and training on them would inflate its scores. */
+function readRealStrongSet(root: string, test: ScoredSet, notes: string[]): Clip[] {
+  const { audio, metadata } = locate(root, 'train/strong_label_real');
+  const clips = withAudio(audio, listedIn(readStrongTable(join(dirname(metadata), 'audioset_strong.tsv'))), notes);
+  const unseen = clips.filter(({ name }) => !test.events.has(name));
+  if (unseen.length < clips.length)
+    notes.push(`${clips.length - unseen.length} real strong clips are test clips, and are left out`);
+  return unseen;
+}
+
+export function readDataset(root: string, { realStrong = false } = {}): Dataset {
   const notes: string[] = [];
-  const [{ clips: strong }, tuning, test] = [SETS.strong, SETS.tuning, SETS.test].map((set) =>
-    readScoredSet(root, set, notes),
-  );
+  const [synthetic, tuning, test] = [SETS.strong, SETS.tuning, SETS.test].map((set) => readScoredSet(root, set, notes));
+  const strong = [...synthetic.clips, ...(realStrong ? readRealStrongSet(root, test, notes) : [])];
   const { weak, weakHeldOut } = readWeakSet(root, notes);
   const classes = labelsOf([...strong, ...weak, ...weakHeldOut]).sort();
   if (classes.length === 0) throw new InputError(`the training tables in ${root} name no class`);

@@ -33,9 +33,10 @@ export class Catalogue {
   private readonly selectAudio: Database.Statement<[string, string], string>;
   private readonly selectFeatures: Database.Statement<[string, string], ClipFeatures>;
 
-  constructor(settings: FeatureSettings) {
+  /** A CPU's and a GPU's features differ in their last bits, so each has its own. */
+  constructor(settings: FeatureSettings, device: string) {
     mkdirSync(featureCachePath(), { recursive: true });
-    this.settings = JSON.stringify(settings);
+    this.settings = JSON.stringify([settings, device]);
     this.database = new Database(join(featureCachePath(), `catalogue-${FORMAT}.db`), { timeout: 60_000 });
     this.database.exec(`
       PRAGMA journal_mode = WAL;

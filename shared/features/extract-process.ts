@@ -9,7 +9,10 @@ const CLIPS_PER_THREAD = 64;
 const MAX_THREADS = 16;
 
 const service = {
-  extract({ paths, settings }: { paths: string[]; settings: FeatureSettings }, report: (done: number) => void) {
+  extract(
+    { paths, settings, device }: { paths: string[]; settings: FeatureSettings; device: string },
+    report: (done: number) => void,
+  ) {
     const threads = Math.min(availableParallelism(), MAX_THREADS, Math.ceil(paths.length / CLIPS_PER_THREAD));
     // A fixed size, because ending a thread that holds native code is unsafe. The process ends instead.
     const pool = new Piscina<string, ClipFeatures | string>({
@@ -18,7 +21,7 @@ const service = {
       maxThreads: threads,
       concurrentTasksPerWorker: 2,
       atomics: 'disabled',
-      workerData: settings,
+      workerData: { settings, device },
     });
     let done = 0;
     return Promise.all(paths.map((path) => pool.run(path).finally(() => report(++done))));

@@ -7,17 +7,19 @@ import { openRuntime } from '../engine/open.js';
 import { InputError, messageOf } from '../errors.js';
 import { sha256 } from '../hash.js';
 import type { FeatureSettings } from '../recipe/schema.js';
+import { allFinite } from '../training/vectors.js';
 import { Catalogue, stampOf, type ClipFeatures } from './catalogue.js';
 import { writeFeatures } from './files.js';
 import { melExtractor } from './mel.js';
 
-const settings: FeatureSettings = workerData;
-const catalogue = new Catalogue(settings);
+const { settings, device }: { settings: FeatureSettings; device: string } = workerData;
+const catalogue = new Catalogue(settings, device);
 const melOf = melExtractor(openRuntime(), settings);
 
 async function compute(path: string, audio: string): Promise<ClipFeatures> {
   const samples = decodeAudio(path, settings.sampleRate);
   const magnitudes = melOf(samples);
+  if (!allFinite(magnitudes)) throw new InputError(`the samples in ${path} are far too large to be audio`);
   const features = await writeFeatures(bytesOf(magnitudes));
   return { audio, features, frames: magnitudes.length / settings.mels, seconds: samples.length / settings.sampleRate };
 }

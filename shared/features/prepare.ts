@@ -1,3 +1,4 @@
+import type { Device } from '../engine/devices.js';
 import { launchEngine, prepareEngine } from '../engine/launch.js';
 import { InputError } from '../errors.js';
 import { audioLibraries } from '../native/audio.js';
@@ -8,21 +9,22 @@ import type { ExtractService } from './extract-process.js';
 const REFUSALS_SHOWN = 10;
 
 export interface Preparation {
+  device: Device;
   onProgress(done: number, total: number): void;
   signal?: AbortSignal;
 }
 
-async function extract(paths: string[], settings: FeatureSettings, { onProgress, signal }: Preparation) {
+async function extract(paths: string[], settings: FeatureSettings, { device, onProgress, signal }: Preparation) {
   await audioLibraries.ensure();
-  await prepareEngine();
+  await prepareEngine(device);
   signal?.throwIfAborted();
   // One thread a clip, so that features are the same on any number of cores.
-  const engine = launchEngine<ExtractService>(new URL('extract-process.js', import.meta.url), 1);
+  const engine = launchEngine<ExtractService>(new URL('extract-process.js', import.meta.url), device, 1);
   const close = (): void => engine.close();
   signal?.addEventListener('abort', close);
   try {
     onProgress(0, paths.length);
-    return await engine.call('extract', { paths, settings }, (done) => {
+    return await engine.call('extract', { paths, settings, device: device.kind }, (done) => {
       const percent = (count: number): number => Math.floor((100 * count) / paths.length);
       if (percent(done) > percent(done - 1)) onProgress(done, paths.length);
     });
@@ -38,7 +40,7 @@ export async function prepareFeatures(
   settings: FeatureSettings,
   preparation: Preparation,
 ): Promise<Map<string, ClipFeatures>> {
-  const catalogue = new Catalogue(settings);
+  const catalogue = new Catalogue(settings, preparation.device.kind);
   const known = new Map<string, ClipFeatures | string | undefined>();
   try {
     for (const path of paths) known.set(path, catalogue.byPath(path));

@@ -9,7 +9,7 @@ export interface Entry {
   initial: Initial;
 }
 
-export interface Norm {
+export interface NormEntry {
   name: string;
   channels: number;
   /** The values that one clip adds to each channel's moments. */
@@ -21,23 +21,23 @@ export interface NamedTensor {
   data: Float32Array;
 }
 
+export const totalSize = (entries: Entry[]): number => entries.reduce((size, { shape }) => size + sizeOf(shape), 0);
+
 export class Layout {
   readonly entries: Entry[];
   readonly parameterCount: number;
   /** Of all norms together. */
   readonly channelCount: number;
-  readonly size: number;
 
   constructor(
     readonly parameters: Entry[],
-    readonly norms: Norm[],
+    readonly norms: NormEntry[],
   ) {
     const running = (moment: string, constant: number): Entry[] =>
       norms.map(({ name, channels }) => ({ name: `${name}.${moment}`, shape: [channels], initial: { constant } }));
     this.entries = [...parameters, ...running('mean', 0), ...running('variance', 1)];
-    this.parameterCount = parameters.reduce((count, { shape }) => count + sizeOf(shape), 0);
+    this.parameterCount = totalSize(parameters);
     this.channelCount = norms.reduce((count, { channels }) => count + channels, 0);
-    this.size = this.parameterCount + 2 * this.channelCount;
   }
 
   initialWeights(seed: number): Float32Array {
@@ -51,7 +51,7 @@ export class Layout {
 }
 
 export function join(entries: Entry[], dataOf: (entry: Entry) => Float32Array): Float32Array {
-  const vector = new Float32Array(entries.reduce((size, { shape }) => size + sizeOf(shape), 0));
+  const vector = new Float32Array(totalSize(entries));
   let end = 0;
   for (const entry of entries) vector.set(dataOf(entry), (end += sizeOf(entry.shape)) - sizeOf(entry.shape));
   return vector;

@@ -29,7 +29,7 @@ export function officialName(name: string): string {
 }
 
 /** PyTorch's axes are ours backwards: [out, in, time, mel] against [mel, time, in, out]. */
-function reversedAxes(data: Float32Array, shape: number[]): Float32Array {
+export function reversedAxes(data: Float32Array, shape: number[]): Float32Array {
   return data.map((_, index) => {
     let source = 0;
     for (let axis = shape.length - 1, rest = index; axis >= 0; rest = Math.floor(rest / shape[axis--])) {

@@ -7,7 +7,10 @@ export type Initial = { within: number } | { constant: number };
 export interface Pass {
   /** Norms use the batch's own moments rather than their running ones. */
   readonly batchStatistics: boolean;
-  parameter(name: string, shape: number[], initial: Initial): Tensor;
+  /** The outputs that only the losses read are wanted. */
+  readonly branches: boolean;
+  /** `uses` is how often the pass multiplies by each of its elements, for the count of multiply-accumulates. */
+  parameter(name: string, shape: number[], initial: Initial, uses?: number): Tensor;
   runningMoments(name: string, channels: number): Moments;
   /** `count` is the number of values behind each channel's moments. */
   recordMoments(name: string, moments: Moments, count: number): void;
@@ -22,5 +25,11 @@ export interface Prediction {
   clips: Tensor;
 }
 
+export interface Outputs extends Prediction {
+  /** [clips, classes], straight from the convolutions. */
+  clipBranch?: Tensor;
+  auxiliary?: Prediction;
+}
+
 /** `input` is [clips, time, mels], scaled to 0..1. */
-export type Model = (pass: Pass, input: Tensor) => Prediction;
+export type Model = (pass: Pass, input: Tensor) => Outputs;

@@ -1,83 +1,57 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { parse } from 'yaml';
-import { InputError, messageOf } from '../errors.js';
-import { packagePath } from '../paths.js';
-import { recipeSchema, type Recipe } from './schema.js';
+import { InputError } from '../errors.js';
+import { assignmentLayer, merge, readLayers, type Fields } from './layers.js';
+import type { Recipe } from './schema.js';
+import { checkStages, MAIN_STAGE, type Stage } from './stages.js';
 
-const MAX_BYTES = 2 ** 20;
+type StageFields = Fields & { layers?: Fields[]; continues?: string };
 
-type Fields = Record<string, unknown>;
+const stagesIn = (layer: Fields) => new Map(Object.entries((layer.stages ?? {}) as Record<string, StageFields>));
 
-const isFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
-export const builtInRecipes = (): string[] =>
-  readdirSync(packagePath('recipes')).map((file) => file.replace(/\.yaml$/, ''));
-
-/** Mappings merge, `null` removes a field, and anything else replaces it. */
-function merge(base: unknown, changes: unknown): unknown {
-  if (!isFields(changes)) return changes;
-  const merged = new Map(isFields(base) ? Object.entries(base) : []);
-  for (const [name, value] of Object.entries(changes)) {
-    if (value === null) merged.delete(name);
-    else merged.set(name, merge(merged.get(name), value));
+/** In each layer, a stage's own fields lie over those that all stages share. */
+function stageLayers(
+  layers: Fields[],
+  name: string,
+  earlier: Map<string, Fields[]>,
+): { layers: Fields[]; continues?: string } {
+  const result = { base: [] as Fields[], over: [] as Fields[], continues: undefined as string | undefined };
+  for (const layer of layers) {
+    const { layers: base, continues, ...own } = stagesIn(layer).get(name) ?? {};
+    result.base = base ?? result.base;
+    result.continues = continues ?? result.continues;
+    result.over.push({ ...layer, stages: null }, own);
   }
-  return Object.fromEntries(merged);
+  if (result.base.some(({ stages }) => stages)) throw new InputError(`stage ${name} extends a recipe that has stages`);
+  return {
+    layers: [...(earlier.get(result.continues!) ?? []), ...result.base, ...result.over],
+    continues: result.continues,
+  };
 }
 
-function parseYaml(text: string, source: string): unknown {
-  try {
-    return parse(text);
-  } catch (error) {
-    throw new InputError(`${source}: ${messageOf(error).split('\n')[0].replace(/:$/, '')}`);
+/**
+ * `name` is a built-in recipe or a YAML file. A stage that the last one does not rest on is left out, such as the
+ * teacher's when a file takes its place.
+ */
+export function loadStages(name: string, assignments: string[] = []): Stage[] {
+  const files = readLayers(name);
+  const names = [...new Set(files.flatMap((layer) => [...stagesIn(layer).keys()]))];
+  const layers = [...files, ...assignments.map((assignment) => assignmentLayer(assignment, names))];
+  const known = new Map<string, Fields[]>();
+  const stages = (names.length > 0 ? names : [MAIN_STAGE]).map((stage) => {
+    const { continues, layers: own } = stageLayers(layers, stage, known);
+    known.set(stage, own);
+    return { name: stage, continues, recipe: own.reduce(merge, {}) as Partial<Recipe> };
+  });
+  const needed = stages.slice(-1);
+  for (const stage of stages.toReversed()) {
+    if (needed.some((later) => [later.continues, later.recipe.teachers?.pretrained?.from].includes(stage.name)))
+      needed.push(stage);
   }
-}
-
-function readFields(name: string, folder: string, descendants: string[]): unknown {
-  const path = builtInRecipes().includes(name) ? packagePath('recipes', `${name}.yaml`) : resolve(folder, name);
-  const file = statSync(path, { throwIfNoEntry: false });
-  if (!file?.isFile()) {
-    throw new InputError(`${name} is neither a file nor a built-in recipe (${builtInRecipes().join(', ')})`);
-  }
-  if (file.size > MAX_BYTES) throw new InputError(`${path}: a recipe may be 1 MiB at most`);
-  if (descendants.includes(path)) throw new InputError(`${path}: extends itself`);
-  const content = parseYaml(readFileSync(path, 'utf8'), path);
-  if (!isFields(content)) throw new InputError(`${path}: a recipe is a YAML mapping of fields to values`);
-  const { extends: parent, ...fields } = content;
-  return merge(parent === undefined ? {} : readFields(String(parent), dirname(path), [...descendants, path]), fields);
-}
-
-function parseAssignment(assignment: string): unknown {
-  const [, field, text] = /^([^=]+)=(.+)$/s.exec(assignment) ?? [];
-  if (!field) throw new InputError(`--set ${assignment}: expected FIELD=VALUE`);
-  const value = parseYaml(text, `--set ${assignment}`);
-  return field.split('.').reduceRight((inner, name) => ({ [name.trim()]: inner }), value);
-}
-
-export function checkRecipe(fields: unknown, source: string): Recipe {
-  const result = recipeSchema.safeParse(fields);
-  if (result.success) return result.data;
-  const problems = result.error.issues.flatMap((issue) =>
-    issue.code === 'unrecognized_keys'
-      ? issue.keys.map((key) => `unknown field ${[...issue.path, key].join('.')}`)
-      : `${issue.path.join('.')}: ${issue.message}`,
+  return checkStages(
+    stages.filter((stage) => needed.includes(stage)),
+    `recipe ${name}`,
   );
-  throw new InputError(`${source}: ${problems.join('; ')}`);
 }
 
-/** `name` is a built-in recipe or a YAML file, and each assignment is `field.subfield=value`. */
-export function loadRecipe(name: string, assignments: string[] = []): Recipe {
-  const fields = assignments.map(parseAssignment).reduce(merge, readFields(name, '.', []));
-  return checkRecipe(fields, `recipe ${name}`);
-}
-
-/** The fields in which two recipes differ, each as `field: old -> new`. */
-export function differences(before: unknown, after: unknown, path: string[] = []): string[] {
-  if (isFields(before) && isFields(after)) {
-    const names = new Set([...Object.keys(before), ...Object.keys(after)]);
-    return [...names].flatMap((name) => differences(before[name], after[name], [...path, name]));
-  }
-  const [old, now] = [before, after].map((value) => JSON.stringify(value) ?? 'unset');
-  return old === now ? [] : [`${path.join('.')}: ${old} -> ${now}`];
-}
+/** The settings of a recipe's last stage. */
+export const loadRecipe = (name: string, assignments: string[] = []): Recipe =>
+  loadStages(name, assignments).at(-1)!.recipe;

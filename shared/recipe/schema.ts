@@ -1,7 +1,7 @@
 import { z } from 'zod';
-
-const whole = (least: number, most: number) => z.int().min(least).max(most);
-const fraction = z.number().min(0).max(1);
+import { augmentSchema } from './augment-schema.js';
+import { fraction, whole } from './fields.js';
+import { modelSchema } from './model-schema.js';
 
 const features = z.strictObject({
   sampleRate: whole(1000, 192_000),
@@ -13,17 +13,36 @@ const features = z.strictObject({
   maxHz: z.number().positive(),
 });
 
-const crnn = z.strictObject({
-  type: z.literal('crnn'),
-  widths: z.array(whole(1, 2048)).min(1).max(32),
-  /** Each block's [time, mel] pooling. */
-  pooling: z.array(z.tuple([whole(1, 8), whole(1, 8)])),
-  gruUnits: whole(1, 2048),
-  gruLayers: whole(1, 8),
-  dropout: fraction.lt(1),
+const teachers = z.strictObject({
+  mean: z.strictObject({ decay: fraction, lags: z.boolean() }).optional(),
+  pretrained: z
+    .strictObject({
+      /** An earlier stage, or a model file. */
+      from: z.string().min(1),
+      /** Its learning rate as a share of the student's. Without this it is frozen. */
+      tune: z.number().positive().optional(),
+      ict: z.boolean().default(false),
+    })
+    .optional(),
 });
 
-const lossWeight = z.number().min(0).optional();
+/** Each loss term, and the field that provides what it compares. */
+const LOSS_NEEDS = {
+  strong: [],
+  weak: [],
+  frameConsistency: ['teachers.mean'],
+  clipConsistency: ['teachers.mean'],
+  clipBranch: ['model.clipBranch'],
+  teacherClipBranch: ['model.clipBranch', 'teachers.mean'],
+  auxiliaryFrames: ['model.auxiliaryPooling'],
+  auxiliaryClips: ['model.auxiliaryPooling'],
+  frameDistillation: ['teachers.pretrained'],
+  clipDistillation: ['teachers.pretrained'],
+} satisfies Record<string, string[]>;
+
+export type LossName = keyof typeof LOSS_NEEDS;
+
+const LOSS_NAMES = Object.keys(LOSS_NEEDS) as LossName[];
 
 const fields = z.strictObject({
   seed: whole(0, 2 ** 32 - 1),
@@ -35,23 +54,16 @@ const fields = z.strictObject({
   precision: z.enum(['f32', 'bf16']).default('f32'),
   batch: z.strictObject({ strong: whole(1, 1024), weak: whole(1, 1024), unlabelled: whole(1, 1024) }),
   features,
-  model: z.discriminatedUnion('type', [crnn]),
-  augment: z
-    .strictObject({ mixup: z.strictObject({ probability: fraction, alpha: z.number().positive().max(4) }).optional() })
-    .default({}),
-  teachers: z.strictObject({ mean: z.strictObject({ decay: fraction, lags: z.boolean() }) }),
-  losses: z.strictObject({
-    strong: lossWeight,
-    weak: lossWeight,
-    frameConsistency: lossWeight,
-    clipConsistency: lossWeight,
-  }),
+  realStrong: z.boolean().default(false),
+  model: modelSchema,
+  augment: augmentSchema.default({}),
+  teachers: teachers.default({}),
+  losses: z.partialRecord(z.enum(LOSS_NAMES), z.number().min(0)),
 });
 
+/** The settings of one stage of training. */
 export type Recipe = z.infer<typeof fields>;
 export type FeatureSettings = Recipe['features'];
-export type CrnnSettings = z.infer<typeof crnn>;
-export type LossName = keyof Recipe['losses'];
 export type ClipKind = keyof Recipe['batch'];
 
 /** The order of a batch, and of each shard. */
@@ -68,8 +80,11 @@ export const timePooling = ({ model }: Recipe): number => model.pooling.reduce((
 
 export const outputFrames = (recipe: Recipe): number => Math.floor(clipFrames(recipe.features) / timePooling(recipe));
 
+export const frameSeconds = (recipe: Recipe): number =>
+  (timePooling(recipe) * recipe.features.hop) / recipe.features.sampleRate;
+
 /** The terms that a recipe uses, in the order in which their values travel. */
-export const lossNames = ({ losses }: Recipe): LossName[] => Object.keys(losses) as LossName[];
+export const lossNames = ({ losses }: Recipe): LossName[] => LOSS_NAMES.filter((name) => name in losses);
 
 export const batchSize = ({ batch }: Recipe): number => batch.strong + batch.weak + batch.unlabelled;
 
@@ -91,6 +106,13 @@ function* conflicts(recipe: Recipe): Generator<[field: string, message: string]>
   }
   if (outputFrames(recipe) < 1) yield ['model.pooling', `leaves nothing of ${clipFrames(features)} frames`];
   if (lossNames(recipe).length === 0) yield ['losses', 'needs at least one term'];
+  const parts: Record<string, object> = { model, teachers: recipe.teachers };
+  for (const name of lossNames(recipe)) {
+    const lacking = LOSS_NEEDS[name].filter((field) => !(field.split('.')[1] in parts[field.split('.')[0]]));
+    if (lacking.length > 0) yield [`losses.${name}`, `needs ${lacking.join(' and ')}; set it to null to go without it`];
+  }
+  if (recipe.teachers.pretrained?.ict && !recipe.augment.mixup)
+    yield ['teachers.pretrained.ict', 'needs augment.mixup'];
 }
 
 export const recipeSchema = fields.pipe(

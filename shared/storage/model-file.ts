@@ -3,56 +3,59 @@ import { z } from 'zod';
 import { bytesOf } from '../bytes.js';
 import { InputError } from '../errors.js';
 import { sha256 } from '../hash.js';
-import { join, split } from '../models/layout.js';
-import { Network } from '../models/network.js';
-import { checkRecipe } from '../recipe/load.js';
+import { join, split, type Entry, type NamedTensor } from '../models/layout.js';
+import { postProcessingSchema, type PostProcessing } from '../postprocess/settings.js';
 import type { Recipe } from '../recipe/schema.js';
-import { stateEntries, type HostState, type Weights } from '../training/state.js';
+import { checkRecipe } from '../recipe/stages.js';
+import { stateEntries, type WeightsName } from '../training/state.js';
+import { mapVectors, type Vectors } from '../training/vectors.js';
 import { readSafetensors, writeSafetensors } from './safetensors.js';
 
 const FORMAT = 1;
-
-export type WeightsName = keyof Weights<never>;
 
 export interface ModelFile {
   recipe: Recipe;
   classes: string[];
   /** The weights that a command uses unless it is told otherwise. */
   use: WeightsName;
-  vectors: Partial<HostState>;
+  /** Tuned for each set of weights. A checkpoint and an imported model have none. */
+  postProcessing?: Partial<Record<WeightsName, PostProcessing>>;
+  /** In a checkpoint: the recipe of the pre-trained teacher that it holds. */
+  pretrained?: Recipe;
+  vectors: Vectors;
 }
 
-const headerSchema = z.object({
-  recipe: z.unknown(),
-  classes: z.array(z.string()).min(1),
-  use: z.enum(['student', 'teacher']),
-  /** Each vector's SHA-256, over its tensors in the order of their names. */
-  vectors: z.record(z.string(), z.string()),
-});
+const weightsName = z.enum(['student', 'teacher']);
 
-const checksum = (tensors: ReturnType<typeof split>): string =>
+const headerSchema = z
+  .object({
+    recipe: z.unknown(),
+    classes: z.array(z.string()).min(1),
+    use: weightsName,
+    postProcessing: z.partialRecord(weightsName, postProcessingSchema).optional(),
+    pretrained: z.unknown().optional(),
+    /** Each vector's SHA-256, over its tensors in the order of their names. */
+    vectors: z.record(z.string(), z.string()),
+  })
+  .refine(({ use, vectors }) => use in vectors)
+  .refine(({ classes, postProcessing = {} }) =>
+    Object.values(postProcessing).every(({ length }) => length === classes.length),
+  );
+
+const checksum = (tensors: [string, NamedTensor][]): string =>
   sha256(...tensors.toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([, { data }]) => bytesOf(data)));
 
-const entriesFor = (recipe: Recipe, classes: string[]) => stateEntries(Network.of(recipe, classes.length).layout);
+const entriesOf = ({ recipe, pretrained, classes }: Omit<ModelFile, 'vectors'>): Record<string, Entry[]> =>
+  stateEntries({ recipe, pretrained, classCount: classes.length });
 
-export function writeModel(path: string, { recipe, classes, use, vectors }: ModelFile): Promise<void> {
-  const entries = entriesFor(recipe, classes);
-  const parts = Object.entries(vectors).map(
-    ([name, data]) => [name, split(entries[name as keyof HostState], data)] as const,
+export function writeModel(path: string, { vectors, ...description }: ModelFile): Promise<void> {
+  const entries = entriesOf(description);
+  const parts = mapVectors(vectors, (data, name) => split(entries[name], data));
+  const tensors = Object.entries(parts).flatMap(([vector, part]) =>
+    part.map(([name, tensor]): [string, NamedTensor] => [`${vector}/${name}`, tensor]),
   );
-  const header = {
-    recipe,
-    classes,
-    use,
-    vectors: Object.fromEntries(parts.map(([name, part]) => [name, checksum(part)])),
-  };
-  const tensors = parts.flatMap(([vector, part]) =>
-    part.map(([name, tensor]) => [`${vector}/${name}`, tensor] as (typeof part)[0]),
-  );
-  return writeSafetensors(path, tensors, {
-    'sedfleet.format': String(FORMAT),
-    'sedfleet.model': JSON.stringify(header),
-  });
+  const header = JSON.stringify({ ...description, vectors: mapVectors(parts, checksum) });
+  return writeSafetensors(path, tensors, { 'sedfleet.format': String(FORMAT), 'sedfleet.model': header });
 }
 
 function readHeader(path: string, metadata: Record<string, string>): z.infer<typeof headerSchema> {
@@ -70,14 +73,18 @@ function readHeader(path: string, metadata: Record<string, string>): z.infer<typ
 
 export function readModel(path: string): ModelFile {
   const file = readSafetensors(path);
-  const { classes, use, ...header } = readHeader(path, file.metadata);
-  const recipe = checkRecipe(header.recipe, path);
-  const stored = Object.entries(entriesFor(recipe, classes)).filter(([vector]) => vector in header.vectors);
-  const vectors = stored.map(([vector, entries]) => {
-    const data = join(entries, ({ name, shape }) => file.tensor(`${vector}/${name}`, shape));
-    if (checksum(split(entries, data)) !== header.vectors[vector])
-      throw new InputError(`${path}: ${vector} is damaged`);
-    return [vector, data];
+  const { vectors: checksums, recipe, pretrained, ...header } = readHeader(path, file.metadata);
+  const description = {
+    ...header,
+    recipe: checkRecipe(recipe, path),
+    pretrained: pretrained ? checkRecipe(pretrained, path) : undefined,
+  };
+  const entries = entriesOf(description);
+  const vectors = mapVectors(checksums, (expected, vector) => {
+    const own = entries[vector] ?? [];
+    const data = join(own, ({ name, shape }) => file.tensor(`${vector}/${name}`, shape));
+    if (checksum(split(own, data)) !== expected) throw new InputError(`${path}: ${vector} is damaged`);
+    return data;
   });
-  return { recipe, classes, use, vectors: Object.fromEntries(vectors) };
+  return { ...description, vectors };
 }

@@ -2,11 +2,12 @@
 import { setImmediate } from 'node:timers/promises';
 import { openRuntime } from '../engine/open.js';
 import { take, vector, type DeviceTensor } from '../engine/runtime.js';
+import { TensorCache } from '../engine/tensor-cache.js';
 import { readExcerpt } from '../features/source.js';
-import type { Excerpt, Job, StepPlan, StepReport } from './plan.js';
-import { Programs, type FeatureSource, type Scores } from './programs.js';
-import { mapVectors, type Vectors } from './vectors.js';
-import { stateOf, weightsOf, type HostState, type State, type Weights } from './state.js';
+import { clipFrames } from '../recipe/schema.js';
+import { excerptKey, type Excerpt, type Job, type StepPlan, type StepReport } from './plan.js';
+import { Programs, type DeviceVectors, type FeatureSource, type Scores } from './programs.js';
+import { mapVectors, pick, type Vectors } from './vectors.js';
 
 /** Losses are read this seldom, so that the host runs ahead of a fast device. */
 const REPORT_MILLISECONDS = 250;
@@ -14,7 +15,8 @@ const REPORT_MILLISECONDS = 250;
 export class EngineHost {
   private readonly runtime = openRuntime();
   private readonly programs = new Map<string, Programs>();
-  private held: Record<string, DeviceTensor> = {};
+  private readonly features = new TensorCache(this.runtime.featureBudgetBytes);
+  private held: DeviceVectors = {};
 
   /** Replaces the vectors of these names. */
   hold(vectors: Vectors): void {
@@ -25,7 +27,7 @@ export class EngineHost {
   }
 
   contribution(job: Job, plan: StepPlan): Float32Array {
-    return take(this.programsFor(job).gradient(job, this.state, plan, this.featuresFor(job)));
+    return take(this.gradient(job, plan));
   }
 
   /** Updates the held state from the held vectors named `contributions`, and gives the batch's losses. */
@@ -41,8 +43,7 @@ export class EngineHost {
     const unread: DeviceTensor[] = [];
     let lastRead = performance.now();
     for (const plan of plans) {
-      const contribution = this.programsFor(job).gradient(job, this.state, plan, this.featuresFor(job));
-      unread.push(this.advance(job, plan.step, [contribution]));
+      unread.push(this.advance(job, plan.step, [this.gradient(job, plan)]));
       if (plan !== plans.at(-1) && performance.now() - lastRead < REPORT_MILLISECONDS) continue;
       const values = unread.splice(0).map((losses) => [...take(losses)]);
       const seconds = (performance.now() - lastRead) / 1000 / values.length;
@@ -58,34 +59,37 @@ export class EngineHost {
   }
 
   predict(job: Job, weights: string, excerpts: Excerpt[]): Scores {
-    return this.programsFor(job).predict(this.held[weights], excerpts, this.featuresFor(job));
+    return this.withFeatures((load) => this.programsFor(job).predict(job, this.held[weights], excerpts, load));
   }
 
-  readWeights(): Weights<Float32Array> {
-    return mapVectors(weightsOf(this.state), (tensor) => tensor.read());
+  read(names: string[]): Vectors {
+    return mapVectors(pick(this.held, names), (tensor) => tensor.read());
   }
 
-  readState(): HostState {
-    return mapVectors(this.state, (tensor) => tensor.read());
-  }
-
-  private get state(): State<DeviceTensor> {
-    return stateOf(this.held);
+  private gradient(job: Job, plan: StepPlan): DeviceTensor {
+    return this.withFeatures((load) => this.programsFor(job).gradient(job, this.held, plan, load));
   }
 
   private advance(job: Job, step: number, contributions: DeviceTensor[]): DeviceTensor {
-    const { state, losses } = this.programsFor(job).update(job, step, this.state, contributions);
-    this.held = { ...this.held, ...state };
+    const { state, losses } = this.programsFor(job).update(job, step, this.held, contributions);
+    this.held = state;
     return losses;
   }
 
   private programsFor(job: Job): Programs {
     const key = Programs.key(job);
-    if (!this.programs.has(key)) this.programs.set(key, new Programs(this.runtime, job.recipe, job.classCount));
+    if (!this.programs.has(key)) this.programs.set(key, new Programs(this.runtime, job));
     return this.programs.get(key)!;
   }
 
-  private featuresFor({ recipe }: Job): FeatureSource {
-    return (excerpt) => readExcerpt(recipe.features, excerpt);
+  /** Features stay on the device while they fit, and are read again when they do not. */
+  private withFeatures<Result>(use: (load: FeatureSource) => Result): Result {
+    const result = use((excerpt, settings) =>
+      this.features.get(`${excerptKey(excerpt)}+${clipFrames(settings)}x${settings.mels}`, () =>
+        this.runtime.upload(readExcerpt(settings, excerpt)),
+      ),
+    );
+    this.features.trim();
+    return result;
   }
 }

@@ -4,6 +4,7 @@ import { selfTest } from '../engine/self-test.js';
 import { serve } from '../process/serve.js';
 import { EngineHost } from './engine-host.js';
 import type { Excerpt, Job, StepPlan, StepReport } from './plan.js';
+import { changingModelNames, changingNames } from './state.js';
 import type { Vectors } from './vectors.js';
 
 const host = new EngineHost();
@@ -14,13 +15,13 @@ const service = {
   contribution: ({ job, plan }: { job: Job; plan: StepPlan }) => host.contribution(job, plan),
   update: ({ job, step, contributions }: { job: Job; step: number; contributions: string[] }) => ({
     losses: host.update(job, step, contributions),
-    weights: host.readWeights(),
+    weights: host.read(changingModelNames(job)),
   }),
   lease: ({ job, plans }: { job: Job; plans: StepPlan[] }, report: (steps: StepReport[]) => void) =>
     host.lease(job, plans, report),
   predict: ({ job, weights, excerpts }: { job: Job; weights: string; excerpts: Excerpt[] }) =>
     host.predict(job, weights, excerpts),
-  readState: () => host.readState(),
+  readState: (job: Job) => host.read(changingNames(job)),
 };
 
 export type EngineService = typeof service;

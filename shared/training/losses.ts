@@ -1,12 +1,23 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Prediction } from '../models/pass.js';
+import { stopGradient } from '../engine/ops.js';
+import type { Outputs, Prediction } from '../models/pass.js';
 import type { LossName } from '../recipe/schema.js';
-import type { Labels } from './batch.js';
 
+export interface Labels {
+  /** [strong clips, frames, classes], for the shard's first clips. */
+  strong: tf.Tensor;
+  /** [weak clips, classes], for those after them. */
+  weak: tf.Tensor;
+}
+
+/** The recipe's schema sees to it that what a term reads is there. */
 export interface LossInputs {
-  student: Prediction;
-  teacher: Prediction;
+  student: Outputs;
+  teacher?: Outputs;
+  pretrained?: Prediction;
   labels: Labels;
+  /** With ICT: 1 on a mixed batch, or 0. */
+  interpolating?: tf.Tensor;
 }
 
 export interface LossTerm {
@@ -16,7 +27,7 @@ export interface LossTerm {
   elements(inputs: LossInputs): tf.Tensor;
 }
 
-/** As PyTorch's: logarithms are floored at -100, and the gradient stays finite at 0 and 1. */
+/** As PyTorch's: logarithms are floored at -100, and the gradient stays finite at 0 and 1. Targets get none. */
 export const binaryCrossEntropy = (probabilities: tf.Tensor, targets: tf.Tensor): tf.Tensor =>
   tf.customGrad((...inputs) => {
     const [p, save] = inputs as [tf.Tensor, tf.GradSaveFunc];
@@ -31,6 +42,28 @@ export const binaryCrossEntropy = (probabilities: tf.Tensor, targets: tf.Tensor)
     };
   })(probabilities);
 
+const squaredError = (a: tf.Tensor, b: tf.Tensor): tf.Tensor => a.sub(b).square();
+
+const agreement = (pair: (inputs: LossInputs) => [tf.Tensor, tf.Tensor]): LossTerm => ({
+  ramped: true,
+  elements: (inputs) => squaredError(...pair(inputs)),
+});
+
+/**
+ * The squared error, which trains both models. On ICT's mixed batches cross-entropy holds the student instead. That
+ * is linear in its target and would drive a tuned teacher to 0 or 1, so the teacher keeps the squared error's gradient.
+ */
+const distillation = (level: keyof Prediction): LossTerm => ({
+  ramped: true,
+  elements({ student: { [level]: student }, pretrained, interpolating }) {
+    const plain = squaredError(student, pretrained![level]);
+    if (!interpolating) return plain;
+    const forTeacher = squaredError(stopGradient(student), pretrained![level]);
+    const interpolated = binaryCrossEntropy(student, pretrained![level]).add(forTeacher.sub(stopGradient(forTeacher)));
+    return interpolated.mul(interpolating).add(plain.mul(tf.sub(1, interpolating)));
+  },
+});
+
 export const lossTerms: Record<LossName, LossTerm> = {
   strong: {
     ramped: false,
@@ -41,6 +74,13 @@ export const lossTerms: Record<LossName, LossTerm> = {
     elements: ({ student, labels: { strong, weak } }) =>
       binaryCrossEntropy(student.clips.slice(strong.shape[0], weak.shape[0]), weak),
   },
-  frameConsistency: { ramped: true, elements: ({ student, teacher }) => student.frames.sub(teacher.frames).square() },
-  clipConsistency: { ramped: true, elements: ({ student, teacher }) => student.clips.sub(teacher.clips).square() },
+  frameConsistency: agreement(({ student, teacher }) => [student.frames, teacher!.frames]),
+  clipConsistency: agreement(({ student, teacher }) => [student.clips, teacher!.clips]),
+  clipBranch: agreement(({ student }) => [student.clips, student.clipBranch!]),
+  // No gradient reaches a mean teacher, so this is reported and changes nothing.
+  teacherClipBranch: agreement(({ teacher }) => [teacher!.clips, teacher!.clipBranch!]),
+  auxiliaryFrames: agreement(({ student }) => [student.frames, student.auxiliary!.frames]),
+  auxiliaryClips: agreement(({ student }) => [student.clips, student.auxiliary!.clips]),
+  frameDistillation: distillation('frames'),
+  clipDistillation: distillation('clips'),
 };

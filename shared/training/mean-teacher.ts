@@ -1,7 +1,7 @@
 import type { Tensor } from '@tensorflow/tfjs';
 import type { Recipe } from '../recipe/schema.js';
 
-type Settings = Recipe['teachers']['mean'];
+type Settings = NonNullable<Recipe['teachers']['mean']>;
 
 /** The student's share in the average. Early on it is a plain mean, so the random start is soon forgotten. */
 export function studentShare({ decay }: Settings, step: number): number {

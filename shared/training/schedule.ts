@@ -2,9 +2,9 @@ import { lossNames } from '../recipe/schema.js';
 import { lossTerms } from './losses.js';
 import type { Job } from './plan.js';
 
-/** Rises from exp(-5) to 1 over the ramp-up epochs. Steps count from 1. */
-export function ramp({ recipe, stepsPerEpoch }: Job, step: number): number {
-  const length = recipe.rampupEpochs * stepsPerEpoch;
+/** Rises from exp(-5) to 1 over the ramp-up epochs. A stage that continues another has none to climb. */
+export function ramp({ recipe, stepsPerEpoch, priorSteps }: Job, step: number): number {
+  const length = priorSteps > 0 ? 0 : recipe.rampupEpochs * stepsPerEpoch;
   return step >= length ? 1 : Math.exp(-5 * (1 - step / length) ** 2);
 }
 

@@ -8,6 +8,9 @@ export function mapVectors<Name extends string, From, To>(
   return Object.fromEntries(entries);
 }
 
+export const pick = <Vector>(vectors: Record<string, Vector>, names: string[]): Record<string, Vector> =>
+  Object.fromEntries(names.map((name) => [name, vectors[name]]));
+
 export function allFinite(vector: Float32Array): boolean {
   let sum = 0;
   for (let index = 0; index < vector.length; index++) sum += vector[index];

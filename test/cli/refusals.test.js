@@ -1,6 +1,7 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
+import { readModel, writeModel } from '../../dist/shared/storage/model-file.js';
 import { assertRefuses, json, set, start, TINY, tinyData } from '../helpers/cli.js';
 import { scratch } from '../helpers/files.js';
 
@@ -55,11 +56,16 @@ for (const shards of [1, 2]) {
     `with shards=${shards}, a loss that is not finite names its step and spares the checkpoint`,
     async (t) => {
       const out = scratch();
-      // The ramp carries this weight past float32's range in the second epoch.
-      const diverging = set('losses.clipConsistency=1e39', 'rampupEpochs=2');
-      await assertRefuses(t, train(data, out, '--shards', shards, ...diverging), /step 4 gave .* not finite/, {
-        code: 1,
+      await json(train(data, out, '--shards', shards, ...set('maxSteps=3')));
+      // Finite weights, whose products overflow.
+      const path = join(out, 'checkpoints/step-3.safetensors');
+      const checkpoint = readModel(path);
+      await writeModel(path, {
+        ...checkpoint,
+        vectors: { ...checkpoint.vectors, student: checkpoint.vectors.student.map(() => 3e38) },
       });
+      const before = checkpointsIn(out);
+      await assertRefuses(t, train(data, out, '--shards', shards), /sedfleet: step 4 gave .* not finite/, { code: 1 });
       t.deepEqual(readdirSync(join(out, 'checkpoints')), ['step-3.safetensors']);
       t.is((await json(['evaluate', join(out, 'checkpoints/step-3.safetensors'), '--data', data])).clips, 8);
     },

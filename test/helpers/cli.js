@@ -9,6 +9,7 @@ import { packagePath } from '../../dist/shared/paths.js';
 import { scratch } from './files.js';
 
 process.env.SEDFLEET_FEATURE_CACHE = scratch();
+process.env.SEDFLEET_DEVICE = 'cpu';
 
 export const TINY = packagePath('test/fixtures/tiny.yaml');
 

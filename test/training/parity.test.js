@@ -12,7 +12,7 @@ import { fromOfficial } from '../../dist/shared/models/official.js';
 import { loadRecipe } from '../../dist/shared/recipe/load.js';
 import { readSafetensors } from '../../dist/shared/storage/safetensors.js';
 import { readStrongTable, readWeakTable } from '../../dist/shared/tables/labels.js';
-import { strongTargets } from '../../dist/shared/training/batch.js';
+import { labelsOf } from '../../dist/shared/training/mixup.js';
 import { Programs } from '../../dist/shared/training/programs.js';
 import { initialState } from '../../dist/shared/training/state.js';
 import { mapVectors } from '../../dist/shared/training/vectors.js';
@@ -29,6 +29,7 @@ const recipe = loadRecipe('baseline', [
   'learningRate=1e-4',
   'teachers.mean.lags=false',
 ]);
+const job = { recipe, classCount: 6, stepsPerEpoch: 1, priorSteps: 0 };
 
 for (const wholeModule of [false, true]) {
   referenceTest(`the baseline matches PyTorch, ${wholeModule ? 'as one module' : 'as the CPU graph'}`, (t) => {
@@ -45,7 +46,8 @@ for (const wholeModule of [false, true]) {
       shape: [626, 128],
       data: melOf(decodeAudio(reference('parity', name), 16000)),
     }));
-    const load = ({ features }) => mels[names.indexOf(features)];
+    const onDevice = mels.map((mel) => runtime.upload(mel));
+    const load = ({ features }) => onDevice[names.indexOf(features)];
     matches(mels[0].data, 'mel', [626, 128]);
     const scale = jit(runtime, ({ mel }) => ({ input: modelInput(mel.expandDims(0)) }));
     matches(take(scale({ mel: mels[0] }).input), 'input', [626, 128]);
@@ -63,19 +65,18 @@ for (const wholeModule of [false, true]) {
       weak: [clips[1]],
       unlabelled: clips.slice(2),
     });
-    const target = strongTargets([planner.shards(1)[0].slots[0].clip], 156, 6);
+    const target = labelsOf(job, planner.shards(1)[0].slots).strong;
     t.deepEqual(target.data, expected.tensor('strong_target', [156, 6]));
 
     const network = Network.of(recipe, 6);
     const { entries, parameters, parameterCount } = network.layout;
     const student = fromOfficial(readSafetensors(reference('parity/weights.safetensors')), entries);
     const teacher = student.map((value, index) => (index < parameterCount ? 0.9 * value : value));
-    let state = mapVectors({ ...initialState(network.layout, 0), student, teacher }, (data) =>
-      runtime.upload(vector(data)),
-    );
-    const programs = new Programs(runtime, recipe, 6);
+    let state = mapVectors(initialState(job, { student, teacher }), (data) => runtime.upload(vector(data)));
+    const programs = new Programs(runtime, job);
     matchesOutputs(
       programs.predict(
+        job,
         state.student,
         names.map((name) => ({ features: name })),
         load,
@@ -92,7 +93,6 @@ for (const wholeModule of [false, true]) {
     matchesOutputs(mapVectors(training({ weights: state.student, mels }), take), 'train');
     matchesOutputs(mapVectors(training({ weights: state.teacher, mels }), take), 'teacher');
 
-    const job = { recipe, classCount: 6, stepsPerEpoch: 1 };
     for (let step = 1; step <= 4; step++) {
       const contribution = programs.gradient(job, state, planner.shards(step)[0], load);
       const gradients = split(parameters, contribution.read());

@@ -1,0 +1,42 @@
+import { CpuRuntime } from '../../dist/shared/engine/cpu/runtime.js';
+import { take, vector } from '../../dist/shared/engine/runtime.js';
+import { Programs } from '../../dist/shared/training/programs.js';
+import { contributionSizes, initialState } from '../../dist/shared/training/state.js';
+import { mapVectors } from '../../dist/shared/training/vectors.js';
+
+/** Mels [21, 8], and five output frames. */
+export const MINIATURE = [
+  'features={sampleRate: 1000, clipSeconds: 0.2, window: 16, hop: 10, mels: 8, maxHz: 500}',
+  'model={widths: [3, 4, 4], pooling: [[2, 2], [2, 2], [1, 2]], gruUnits: 3, gruLayers: 1}',
+];
+
+/** A stage's programs and state on a device. `melsOf` gives the magnitudes for an excerpt's `features`. */
+export class Bench {
+  loads = [];
+
+  constructor(job, given, melsOf, runtime = new CpuRuntime()) {
+    this.job = { stepsPerEpoch: 1, priorSteps: 0, ...job };
+    this.programs = new Programs(runtime, this.job);
+    this.state = mapVectors(initialState(this.job, given), (data) => runtime.upload(vector(data)));
+    this.load = ({ features }, settings) => {
+      this.loads.push(features);
+      return runtime.upload(melsOf(features, settings));
+    };
+  }
+
+  read = () => mapVectors(this.state, (tensor) => tensor.read());
+
+  /** The parts of a shard's contribution, by name. */
+  contribution(plan) {
+    const all = take(this.programs.gradient(this.job, this.state, plan, this.load));
+    let end = 0;
+    return mapVectors(contributionSizes(this.job), (size) => all.subarray(end, (end += size)));
+  }
+
+  step(...plans) {
+    const contributions = plans.map((plan) => this.programs.gradient(this.job, this.state, plan, this.load));
+    const { state, losses } = this.programs.update(this.job, plans[0].step, this.state, contributions);
+    this.state = state;
+    return take(losses);
+  }
+}
