@@ -95,10 +95,15 @@ export function select(condition: Value, whenTrue: Value, whenFalse: Value): Val
   return operation('select', inputs, inputs[1]);
 }
 
+const isWidened = ({ node, type }: Value): boolean =>
+  type === 'f32' && node.op === 'convert' && node.inputs[0].type === 'bf16';
+
 export function convert(x: Value, type: ElementType): Value {
   if (x.type === type) return x;
   // Widening loses nothing, so narrowing again gives the value back.
-  if (type === 'bf16' && x.node.op === 'convert' && x.node.inputs[0].type === type) return x.node.inputs[0];
+  if (type === 'bf16' && isWidened(x)) return x.node.inputs[0];
+  // A tensor has one narrow copy, whatever shapes it is read in.
+  if (type === 'bf16' && x.node.op === 'reshape') return reshape(convert(x.node.inputs[0], type), x.shape);
   return operation('convert', [x], { shape: x.shape, type });
 }
 
@@ -111,8 +116,8 @@ export function reshape(x: Value, shape: number[]): Value {
   if (sameShape(x.shape, shape)) return x;
   if (x.node.splat !== undefined) return splat(x.node.splat, { shape, type: x.type });
   if (x.node.op === 'reshape') return reshape(x.node.inputs[0], shape);
-  // Conversions stay outermost, where `convert` can see them.
-  if (x.node.op === 'convert') return convert(reshape(x.node.inputs[0], shape), x.type);
+  // Widening stays outermost, where `convert` can see it.
+  if (isWidened(x)) return convert(reshape(x.node.inputs[0], shape), x.type);
   return operation('reshape', [x], { shape, type: x.type });
 }
 
@@ -157,10 +162,18 @@ export function region(types: TensorType[], body: (parameters: Value[]) => Value
   return { parameters, results: body(parameters) };
 }
 
-const REDUCTION_STARTS = { add: 0, maximum: -Infinity, minimum: Infinity };
+type Reduction = 'add' | 'maximum' | 'minimum';
+
+const EXTREMES: Partial<Record<ElementType, number[]>> = { i32: [-(2 ** 31), 2 ** 31 - 1], i1: [0, 1] };
+
+function reductionStart(op: Reduction, type: ElementType): Value {
+  const [lowest, highest] = EXTREMES[type] ?? [-Infinity, Infinity];
+  return scalar({ add: 0, maximum: lowest, minimum: highest }[op], type);
+}
+
 const reducers = new Map<string, Graph>();
 
-export function reduce(op: keyof typeof REDUCTION_STARTS, x: Value, axes: number[]): Value {
+export function reduce(op: Reduction, x: Value, axes: number[]): Value {
   const shape = x.shape.filter((_, axis) => !axes.includes(axis));
   if (sizeOf(shape) === sizeOf(x.shape)) return reshape(x, shape);
   // One region an operator, so that equal reductions can be merged.
@@ -172,7 +185,7 @@ export function reduce(op: keyof typeof REDUCTION_STARTS, x: Value, axes: number
     regions: [reducer],
     summedAxes: op === 'add' ? axes : undefined,
   };
-  return operation('reduce', [x, scalar(REDUCTION_STARTS[op], x.type)], { shape, type: x.type }, details);
+  return operation('reduce', [x, reductionStart(op, x.type)], { shape, type: x.type }, details);
 }
 
 export interface Product {

@@ -9,16 +9,20 @@ import { elementType, type Attributes, type KernelTable } from './kernels/kernel
 const BACKEND = 'sedfleet-trace';
 const DTYPES: Record<string, tf.DataType> = { f32: 'float32', i32: 'int32', i1: 'bool' };
 
-const values = new WeakMap<object, Value>();
-let activeKernels = stableHloKernels;
+/** Each trace has its own values, so that a tensor of one graph cannot stray into another. */
+let active = { kernels: stableHloKernels, values: new WeakMap<object, Value>() };
 
 function register(value: Value): tf.TensorInfo {
   const dataId = {};
-  values.set(dataId, value);
+  active.values.set(dataId, value);
   return { dataId, shape: value.shape, dtype: DTYPES[value.type] };
 }
 
-const valueOf = ({ dataId, shape }: tf.TensorInfo): Value => reshape(values.get(dataId)!, shape);
+function valueOf({ dataId, shape }: tf.TensorInfo): Value {
+  const value = active.values.get(dataId);
+  if (!value) throw new Error('a traced function cannot use a tensor that was made outside it: pass it as an input');
+  return reshape(value, shape);
+}
 
 class TracingBackend extends tf.KernelBackend {
   override write(data: tf.backend_util.BackendValues, shape: number[], dtype: tf.DataType): object {
@@ -27,6 +31,10 @@ class TracingBackend extends tf.KernelBackend {
 
   override readSync(): never {
     throw new Error('a traced function cannot read the numbers in a tensor');
+  }
+
+  override read(): never {
+    return this.readSync();
   }
 
   // Values are ordinary objects, which the garbage collector frees.
@@ -43,7 +51,7 @@ for (const kernelName of Object.keys(stableHloKernels)) {
     backendName: BACKEND,
     kernelFunc({ inputs, attrs }) {
       const operands = Object.entries(inputs).map(([name, input]) => [name, valueOf(input!)]);
-      const result = activeKernels[kernelName](Object.fromEntries(operands), attrs as unknown as Attributes);
+      const result = active.kernels[kernelName](Object.fromEntries(operands), attrs as unknown as Attributes);
       return Array.isArray(result) ? result.map(register) : register(result);
     },
   });
@@ -54,7 +62,8 @@ export function trace(body: (inputs: tf.Tensor[]) => tf.Tensor[], types: TensorT
   const previousBackend = engine.backendName;
   // Switching is synchronous for a backend whose factory is.
   void tf.setBackend(BACKEND);
-  activeKernels = kernels;
+  const outer = active;
+  active = { kernels, values: new WeakMap() };
   engine.startScope();
   try {
     const parameters = types.map(parameter);
@@ -62,6 +71,7 @@ export function trace(body: (inputs: tf.Tensor[]) => tf.Tensor[], types: TensorT
     return mergeDuplicates({ parameters, results: outputs.map(valueOf) });
   } finally {
     engine.endScope();
+    active = outer;
     if (previousBackend) void tf.setBackend(previousBackend);
   }
 }

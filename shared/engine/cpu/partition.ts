@@ -16,6 +16,12 @@ const COSTLY = new Set([
   'while',
 ]);
 
+function neverRepeated({ op, inputs, outputs, summedAxes }: Node): Value[] {
+  // The gradient of a maximum finds it again by equality, and repeated arithmetic may round another way.
+  if (op === 'reduce' && !summedAxes) return [inputs[0], ...outputs];
+  return COSTLY.has(op) ? outputs : [];
+}
+
 /** TensorFlow reshapes without copying, so only what lies behind a reshape is stored. */
 export const behindReshape = (value: Value): Value =>
   value.node.op === 'reshape' ? behindReshape(value.node.inputs[0]) : value;
@@ -36,7 +42,7 @@ export function partition(graph: Graph): Stage[] {
   const turnOf = (value: Value): number => turns.get(value.node) ?? 0;
   for (const node of nodes) if (node.op !== 'stock') turns.set(node, Math.max(0, ...node.inputs.map(turnOf)));
 
-  const stored = new Set([...demanded, ...nodes.flatMap((node) => (COSTLY.has(node.op) ? node.outputs : []))]);
+  const stored = new Set([...demanded, ...nodes.flatMap(neverRepeated)]);
   const isGiven = ({ node }: Value): boolean => node.op === 'stock' || node.op === 'parameter';
 
   // From the last turn back, so that each module knows what later ones want of it.

@@ -11,6 +11,7 @@ export interface Attributes {
   constantValue: number;
   dataFormat: string;
   dilations: number | [number, number];
+  dimRoundingMode: 'floor' | 'round' | 'ceil';
   dims: number | number[];
   dim: number;
   dtype: DataType;

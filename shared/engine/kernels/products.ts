@@ -15,23 +15,33 @@ export interface Window {
   outShape: number[];
 }
 
-export function windowOf(
-  input: number[],
-  filter: number[],
-  { strides, dilations, pad, dataFormat }: Attributes,
-): Window {
+/** The extent of `length` samples that lie `step` apart. */
+const span = (length: number, step: number): number => (length - 1) * step + 1;
+
+export function windowOf(input: number[], filter: number[], attributes: Attributes): Window {
+  const { dataFormat, dimRoundingMode = 'floor', pad } = attributes;
   if (dataFormat === 'NCHW') throw new Error('the engine convolves NHWC tensors only');
-  const info = backend_util.computeConv2DInfo(input as Shape4, filter as Shape4, strides, dilations ?? 1, pad);
+  if (dimRoundingMode !== 'floor') throw new Error("the engine rounds a convolution's size down only");
+  const info = backend_util.computeConv2DInfo(
+    input as Shape4,
+    filter as Shape4,
+    attributes.strides,
+    attributes.dilations ?? 1,
+    pad,
+  );
+  const strides = [info.strideHeight, info.strideWidth];
+  const dilations = [info.dilationHeight, info.dilationWidth];
   const { top, bottom, left, right } = info.padInfo;
-  return {
-    strides: [info.strideHeight, info.strideWidth],
-    dilations: [info.dilationHeight, info.dilationWidth],
-    padding: [
-      [top, bottom],
-      [left, right],
-    ],
-    outShape: info.outShape,
-  };
+  const padding = [
+    [top, bottom],
+    [left, right],
+  ];
+  // Where the padding is a number, TensorFlow.js's own output shape applies the height's filter and stride to the width.
+  const lengths = padding.map(
+    ([before, after], axis) =>
+      1 + Math.floor((before + input[axis + 1] + after - span(filter[axis], dilations[axis])) / strides[axis]),
+  );
+  return { strides, dilations, padding, outShape: [input[0], ...lengths, filter[3]] };
 }
 
 function convolution(x: Value, filter: Value, layout: string, window: Window, inputDilations = [1, 1]): Value {
@@ -45,9 +55,6 @@ function convolution(x: Value, filter: Value, layout: string, window: Window, in
   ].join(', ');
   return operation('convolution', [x, filter], { shape: window.outShape, type: x.type }, { attributes });
 }
-
-/** The extent of `length` samples that lie `step` apart. */
-const span = (length: number, step: number): number => (length - 1) * step + 1;
 
 const product: Kernel = ({ a, b }, attributes) => {
   const batch = backend_util.assertAndGetBroadcastShape(a.shape.slice(0, -2), b.shape.slice(0, -2));

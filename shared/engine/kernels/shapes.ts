@@ -11,8 +11,7 @@ const shaped = (x: Value): TensorInfo => x as unknown as TensorInfo;
 export const shapeKernels: KernelTable = {
   Concat: (inputs, { axis }) => {
     const parts = Object.values(inputs);
-    const filled = parts.filter((part) => sizeOf(part.shape) > 0);
-    return concatenate(filled, axisOf(axis, parts[0].shape.length));
+    return concatenate(parts, axisOf(axis, parts[0].shape.length));
   },
   ExpandDims: ({ input }, { dim }) => expand(input, dim),
   Pack: (inputs, { axis }) => {
