@@ -1,4 +1,5 @@
 // The compiler's program form: a directed acyclic graph of StableHLO operations with static shapes.
+import type { Scan } from './scan.js';
 
 export type ElementType = 'f32' | 'bf16' | 'i32' | 'i1' | 'complex<f32>';
 
@@ -28,6 +29,8 @@ export interface Node {
   elements?: ArrayLike<number>;
   /** For a sum: the axes that it removes, in order. */
   summedAxes?: number[];
+  /** For a loop of one step an iteration: what it was made from. Passes replace inputs, so read it with `scanOver`. */
+  scan?: Scan;
 }
 
 export interface Graph {
@@ -70,12 +73,17 @@ export function nodesOf({ parameters, results }: Graph): Node[] {
 
 export const copyNode = (node: Node, inputs: Value[]): Value[] => createNode(node.op, inputs, node.outputs, node);
 
-/** Builds a graph anew, in order. `change` gets each node with its new inputs, and gives its new outputs. */
-export function rewrite(graph: Graph, change: (node: Node, inputs: Value[]) => Value[]): Graph {
+/** Builds a graph anew. `change` gives each node's new outputs; `inputsOf` knows those of the nodes before it. */
+export function rewrite(
+  graph: Graph,
+  change: (node: Node, inputsOf: (node: Node) => Value[]) => Value[],
+  order = nodesOf(graph),
+): Graph {
   const rebuilt = new Map(graph.parameters.map((value) => [value, value]));
   const current = (value: Value): Value => rebuilt.get(value)!;
-  for (const node of nodesOf(graph)) {
-    change(node, node.inputs.map(current)).forEach((output, index) => rebuilt.set(node.outputs[index], output));
+  for (const node of order) {
+    const outputs = change(node, ({ inputs }) => inputs.map(current));
+    outputs.forEach((output, index) => rebuilt.set(node.outputs[index], output));
   }
   return { parameters: graph.parameters, results: graph.results.map(current) };
 }

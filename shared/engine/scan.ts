@@ -1,46 +1,109 @@
-import { createNode, type Value } from './graph.js';
-import { add, compare, integers, operation, region, reshape, scalar, splat, subtract } from './hlo.js';
+// Recurrences as `while` loops. G: groups, which a step keeps apart; T: time.
+import { createNode, type Node, type Value } from './graph.js';
+import {
+  add,
+  compare,
+  concatenate,
+  integers,
+  operation,
+  range,
+  region,
+  reshape,
+  scalar,
+  sliceAxis,
+  splat,
+  subtract,
+} from './hlo.js';
+
+/** Every value is [G, ...]. It must work for any G: scans that share a step function may be joined along that axis. */
+export type Step = (state: Value, slices: Value[], constants: Value[]) => { state: Value; emitted: Value[] };
 
 export interface Scan {
-  /** Each [groups, time, ...]; the step sees [groups, ...]. */
+  /** Each [G, T, ...]. */
   sequences: Value[];
   /** All that the step reads besides: a loop's body cannot reach outside itself. */
   constants: Value[];
   initial: Value;
   backwards?: boolean;
-  /** The shape of each slice that the step emits. */
+  /** The shape of each slice that the step emits, without G. */
   emits: number[][];
-  step(state: Value, slices: Value[], constants: Value[]): { state: Value; emitted: Value[] };
+  step: Step;
+}
+
+/** A loop carries the count of steps done and the state, then its outputs, its sequences and its constants. */
+const FIRST_OUTPUT = 2;
+
+function carriedParts({ emits, sequences }: Scan, [done, state, ...rest]: Value[]) {
+  const outputs = rest.splice(0, emits.length);
+  return { done, state, outputs, sequences: rest.splice(0, sequences.length), constants: rest };
 }
 
 const indicesAt = (sequence: Value, time: Value): Value[] =>
   sequence.shape.map((_, axis) => (axis === 1 ? time : scalar(0, 'i32')));
 
-function readAt(sequence: Value, time: Value): Value {
-  const shape = sequence.shape.with(1, 1);
-  const inputs = [sequence, ...indicesAt(sequence, time)];
-  const attributes = `slice_sizes = ${integers(shape)}`;
-  const slice = operation('dynamic_slice', inputs, { shape, type: sequence.type }, { attributes });
-  return reshape(slice, shape.toSpliced(1, 1));
+function readBlock(sequence: Value, start: Value, length: number): Value {
+  const shape = sequence.shape.with(1, length);
+  const inputs = [sequence, ...indicesAt(sequence, start)];
+  return operation(
+    'dynamic_slice',
+    inputs,
+    { shape, type: sequence.type },
+    { attributes: `slice_sizes = ${integers(shape)}` },
+  );
 }
 
-function writeAt(sequence: Value, time: Value, slice: Value): Value {
-  const inputs = [sequence, reshape(slice, sequence.shape.with(1, 1)), ...indicesAt(sequence, time)];
-  return operation('dynamic_update_slice', inputs, sequence);
+function writeBlock(sequence: Value, start: Value, slices: Value[]): Value {
+  const block = concatenate(
+    slices.map((slice) => reshape(slice, sequence.shape.with(1, 1))),
+    1,
+  );
+  return operation('dynamic_update_slice', [sequence, block, ...indicesAt(sequence, start)], sequence);
 }
 
-/** One `while` loop over time. Returns the emitted slices as sequences. */
-export function scan({ sequences, constants, initial, backwards, emits, step }: Scan): Value[] {
-  const steps = sequences[0].shape[1];
-  const blanks = emits.map((shape) => splat(0, { shape: shape.toSpliced(1, 0, steps), type: initial.type }));
-  const carried = [scalar(0, 'i32'), initial, ...blanks, ...sequences, ...constants];
-  const condition = region(carried, ([count]) => [compare('LT', count, steps)]);
-  const body = region(carried, ([count, previous, ...rest]) => {
-    const time = backwards ? subtract(steps - 1, count) : count;
-    const unchanged = rest.slice(blanks.length);
-    const slices = unchanged.slice(0, sequences.length).map((sequence) => readAt(sequence, time));
-    const { state, emitted } = step(previous, slices, unchanged.slice(sequences.length));
-    return [add(count, 1), state, ...emitted.map((slice, index) => writeAt(rest[index], time, slice)), ...unchanged];
-  });
-  return createNode('while', carried, carried, { regions: [condition, body] }).slice(2, 2 + blanks.length);
+/** The carried values `length` steps later, with one read of each sequence and one write of each output. */
+function advance(definition: Scan, carried: Value[], length: number): Value[] {
+  const { done, state: first, outputs, sequences, constants } = carriedParts(definition, carried);
+  const start = definition.backwards ? subtract(sequences[0].shape[1] - length, done) : done;
+  const blocks = sequences.map((sequence) => readBlock(sequence, start, length));
+  const emittedAt: Value[][] = [];
+  let state = first;
+  for (const time of definition.backwards ? range(length).reverse() : range(length)) {
+    const slices = blocks.map((block) => reshape(sliceAxis(block, 1, time, 1), block.shape.toSpliced(1, 1)));
+    ({ state, emitted: emittedAt[time] } = definition.step(state, slices, constants));
+  }
+  const written = outputs.map((output, index) =>
+    writeBlock(
+      output,
+      start,
+      emittedAt.map((emitted) => emitted[index]),
+    ),
+  );
+  return [add(done, length), state, ...written, ...sequences, ...constants];
 }
+
+/** Returns the emitted slices as sequences. Steps that do not fill an iteration follow the loop. */
+export function scan(definition: Scan, stepsPerIteration = 1): Value[] {
+  const { sequences, constants, initial, emits } = definition;
+  const [groups, steps] = sequences[0].shape;
+  const leftOver = steps % stepsPerIteration;
+  const blanks = emits.map((shape) => splat(0, { shape: [groups, steps, ...shape], type: initial.type }));
+  let carried = [scalar(0, 'i32'), initial, ...blanks, ...sequences, ...constants];
+  if (steps > leftOver) {
+    const condition = region(carried, ([done]) => [compare('LT', done, steps - leftOver)]);
+    const body = region(carried, (values) => advance(definition, values, stepsPerIteration));
+    const details = { regions: [condition, body], scan: stepsPerIteration === 1 ? definition : undefined };
+    carried = createNode('while', carried, carried, details);
+  }
+  if (leftOver > 0) carried = advance(definition, carried, leftOver);
+  return carriedParts(definition, carried).outputs;
+}
+
+/** The scan that a loop was made from, over the inputs that the loop has now. */
+export function scanOver(loop: Node, inputs: Value[]): Scan {
+  const { state, sequences, constants } = carriedParts(loop.scan!, inputs);
+  return { ...loop.scan!, initial: state, sequences, constants };
+}
+
+/** What stands for a loop's outputs once `emitted` comes from elsewhere. Nothing reads the others. */
+export const loopOutputs = (loop: Node, emitted: Value[]): Value[] =>
+  loop.outputs.toSpliced(FIRST_OUTPUT, emitted.length, ...emitted);

@@ -3,13 +3,16 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { InputError } from '../../errors.js';
 import { tensorflow } from '../../native/tensorflow.js';
+import { forAccelerator } from '../accelerator-passes.js';
 import type { Graph } from '../graph.js';
 import { stableHloKernels } from '../kernels/index.js';
 import type { KernelTable } from '../kernels/kernel.js';
 import { typeOf, type DeviceTensor, type Executable, type HostTensor, type Runtime } from '../runtime.js';
+import { bf16Obstacle } from './bf16-support.js';
 import { savedModel } from './graph-def.js';
-import { partition } from './partition.js';
+import { partition, type Stage } from './partition.js';
 import { stockKernels } from './stock-kernels.js';
 import { withStockSums } from './stock-sums.js';
 
@@ -41,6 +44,12 @@ class CpuTensor implements DeviceTensor {
   }
 }
 
+function refuseUnsupportedBf16(stages: Stage[]): void {
+  const narrow = stages.some((stage) => 'stock' in stage && stage.stock.outputs[0].type === 'bf16');
+  const obstacle = narrow && bf16Obstacle();
+  if (obstacle) throw new InputError(`precision: bf16 on a CPU needs AVX-512, and ${obstacle}; use precision=f32`);
+}
+
 export class CpuRuntime implements Runtime {
   readonly kernels: KernelTable;
   // Features come from the operating system's file cache about as fast as from a cache of ours.
@@ -54,7 +63,7 @@ export class CpuRuntime implements Runtime {
   /** With `wholeModule`, a program is the single StableHLO module that a GPU runs: slower, but testable anywhere. */
   constructor({ wholeModule = false } = {}) {
     this.kernels = wholeModule ? stableHloKernels : stockKernels;
-    this.lower = wholeModule ? (graph) => graph : withStockSums;
+    this.lower = wholeModule ? forAccelerator : withStockSums;
   }
 
   get description(): string {
@@ -71,7 +80,9 @@ export class CpuRuntime implements Runtime {
   compile(graph: Graph): Executable {
     const { binding } = this;
     const lowered = this.lower(graph);
-    const { text, feeds, fetches } = savedModel(lowered, partition(lowered));
+    const stages = partition(lowered);
+    refuseUnsupportedBf16(stages);
+    const { text, feeds, fetches } = savedModel(lowered, stages);
     const folder = mkdtempSync(join(tmpdir(), 'sedfleet-graph-'));
     try {
       writeFileSync(join(folder, 'saved_model.pbtxt'), text);

@@ -1,30 +1,41 @@
 // XLA's CPU code strides through memory for a sum that keeps the last axis: a bias's gradient, or a mean over time.
 // Large ones become stock ops, which read their input once and in order.
-import { copyNode, rewrite, sizeOf, type Graph, type Value } from '../graph.js';
-import { reduce, reshape, splat } from '../hlo.js';
+import { copyNode, mergeDuplicates, nodesOf, rewrite, sizeOf, type Graph, type Value } from '../graph.js';
+import { convert, reduce, reshape, splat } from '../hlo.js';
+import { behindReshape } from './partition.js';
 import { LARGE, stock } from './stock.js';
 
-/** [outer, terms, inner] to [outer, 1, inner]. */
+/** Sums [outer, terms, inner] over its terms. */
 function sumOfMiddle(x: Value): Value {
   const [outer, terms, inner] = x.shape;
   const { type } = x;
-  if (outer === 1) return stock('BiasAddGrad', [reshape(x, [terms, inner])], [{ shape: [inner], type }], {})[0];
+  // BiasAddGrad would add bfloat16 in bfloat16. A product adds in float32 and rounds once.
+  if (outer === 1 && type === 'f32') {
+    return stock('BiasAddGrad', [reshape(x, [terms, inner])], [{ shape: [inner], type }], {})[0];
+  }
   const ones = splat(1, { shape: [outer, 1, terms], type });
   return stock('BatchMatMulV2', [ones, x], [{ shape: [outer, 1, inner], type }], {})[0];
 }
 
-function sum(x: Value, axes: number[]): Value {
+function sum(x: Value, axes: number[], storedAs: 'f32' | 'bf16'): Value {
   // The last run of neighbouring axes goes first. Axes of length one neither end a run nor make one.
   const end = x.shape.findLastIndex((length, axis) => length > 1 && axes.includes(axis)) + 1;
   const start = x.shape.findLastIndex((length, axis) => length > 1 && axis < end && !axes.includes(axis)) + 1;
   const [outer, terms, inner] = [x.shape.slice(0, start), x.shape.slice(start, end), x.shape.slice(end)].map(sizeOf);
   if (x.type !== 'f32' || sizeOf(x.shape) < LARGE || terms === 1 || inner === 1) return reduce('add', x, axes);
-  const partial = sumOfMiddle(reshape(x, [outer, terms, inner]));
-  return sum(reshape(partial, [...x.shape].fill(1, start, end)), axes);
+  const partial = convert(sumOfMiddle(reshape(convert(x, storedAs), [outer, terms, inner])), 'f32');
+  return sum(reshape(partial, [...x.shape].fill(1, start, end)), axes, 'f32');
 }
 
 export function withStockSums(graph: Graph): Graph {
-  return rewrite(graph, (node, inputs) =>
-    node.summedAxes ? [sum(inputs[0], node.summedAxes)] : copyNode(node, inputs),
+  // A tensor that is stored in bfloat16 anyway is summed from there, so that no float32 copy of it is stored too.
+  const conversions = nodesOf(graph).flatMap(({ op, inputs, outputs }) =>
+    op === 'convert' ? [[...inputs, ...outputs]] : [],
   );
+  const narrow = new Set(conversions.filter((sides) => sides.some(({ type }) => type === 'bf16')).flat());
+  const rewritten = rewrite(graph, (node, inputsOf) => {
+    if (!node.summedAxes) return copyNode(node, inputsOf(node));
+    return [sum(inputsOf(node)[0], node.summedAxes, narrow.has(behindReshape(node.inputs[0])) ? 'bf16' : 'f32')];
+  });
+  return mergeDuplicates(rewritten);
 }

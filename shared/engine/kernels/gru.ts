@@ -2,7 +2,7 @@
 // G: independent recurrences, such as the two directions; T: time; B: clips; H: units.
 import type { Value } from '../graph.js';
 import { add, concatenate, matMul, multiply, reshape, sliceAxis, splat, subtract, unary } from '../hlo.js';
-import { scan } from '../scan.js';
+import { scan, type Step } from '../scan.js';
 import type { KernelTable } from './kernel.js';
 
 /** Both arguments are [G, B, 3H], with their biases added. */
@@ -16,22 +16,39 @@ function gates(fromInput: Value, fromState: Value): Record<'reset' | 'update' | 
 
 const sigmoidSlope = (y: Value): Value => multiply(y, subtract(1, y));
 
+const forwardStep: Step = (previous, [fromInput], [weights, bias]) => {
+  const fromState = add(matMul(previous, weights), bias);
+  const { update, candidate } = gates(fromInput, fromState);
+  const state = add(candidate, multiply(update, subtract(previous, candidate)));
+  return { state, emitted: [state, fromState] };
+};
+
+const backwardStep: Step = (dLater, [dOutput, previous, fromInput, fromState], [weights]) => {
+  const { reset, update, candidate, recalled } = gates(fromInput, fromState);
+  const dState = add(dLater, dOutput);
+  const dCandidate = multiply(multiply(dState, subtract(1, update)), subtract(1, multiply(candidate, candidate)));
+  const dUpdate = multiply(multiply(dState, subtract(previous, candidate)), sigmoidSlope(update));
+  const dReset = multiply(multiply(dCandidate, recalled), sigmoidSlope(reset));
+  const dFromState = concatenate([dReset, dUpdate, multiply(dCandidate, reset)], 2);
+  return {
+    state: add(multiply(dState, update), matMul(dFromState, weights, { transposeB: true })),
+    emitted: [concatenate([dReset, dUpdate, dCandidate], 2), dFromState],
+  };
+};
+
 export const gruKernels: KernelTable = {
   /** fromInput [G, T, B, 3H], weights [G, H, 3H], bias [G, 3H] to states [G, T, B, H] and fromState [G, T, B, 3H]. */
   GruScan: ({ fromInput, weights, bias }) => {
     const [groups, , clips, width] = fromInput.shape;
-    const initial = splat(0, { shape: [groups, clips, width / 3], type: 'f32' });
     return scan({
       sequences: [fromInput],
       constants: [weights, reshape(bias, [groups, 1, width])],
-      initial,
-      emits: [initial.shape, [groups, clips, width]],
-      step(previous, [fromInput], [weights, bias]) {
-        const fromState = add(matMul(previous, weights), bias);
-        const { update, candidate } = gates(fromInput, fromState);
-        const state = add(candidate, multiply(update, subtract(previous, candidate)));
-        return { state, emitted: [state, fromState] };
-      },
+      initial: splat(0, { shape: [groups, clips, width / 3], type: 'f32' }),
+      emits: [
+        [clips, width / 3],
+        [clips, width],
+      ],
+      step: forwardStep,
     });
   },
 
@@ -44,21 +61,10 @@ export const gruKernels: KernelTable = {
       initial: splat(0, { shape: [groups, clips, width / 3], type: 'f32' }),
       backwards: true,
       emits: [
-        [groups, clips, width],
-        [groups, clips, width],
+        [clips, width],
+        [clips, width],
       ],
-      step(dLater, [dOutput, previous, fromInput, fromState], [weights]) {
-        const { reset, update, candidate, recalled } = gates(fromInput, fromState);
-        const dState = add(dLater, dOutput);
-        const dCandidate = multiply(multiply(dState, subtract(1, update)), subtract(1, multiply(candidate, candidate)));
-        const dUpdate = multiply(multiply(dState, subtract(previous, candidate)), sigmoidSlope(update));
-        const dReset = multiply(multiply(dCandidate, recalled), sigmoidSlope(reset));
-        const dFromState = concatenate([dReset, dUpdate, multiply(dCandidate, reset)], 2);
-        return {
-          state: add(multiply(dState, update), matMul(dFromState, weights, { transposeB: true })),
-          emitted: [concatenate([dReset, dUpdate, dCandidate], 2), dFromState],
-        };
-      },
+      step: backwardStep,
     });
   },
 };
