@@ -17,6 +17,8 @@ type Outcome = Findings & { ok: boolean };
 
 const PRECISIONS = ['f32', 'bf16'];
 const PEER_MODES = ['recipe', 'tuned'];
+/** Between them they hold every model, loss and augmentation that the baseline lacks. */
+const PAPER_RECIPES = ['two-phase-ict', 'mdtc', 'fdy'];
 const DESED = { epochs: 200, stepsPerEpoch: 236, validationClips: 2658 };
 
 /**
@@ -72,11 +74,16 @@ async function kitchenSet(): Promise<string> {
   return folder;
 }
 
-async function train(name: string, args: string[], env: NodeJS.ProcessEnv = {}): Promise<Findings> {
+async function train(
+  name: string,
+  args: string[],
+  env: NodeJS.ProcessEnv = {},
+  recipe = size.recipe,
+): Promise<Findings> {
   const out = join(options.out, name);
   // A resumed run would time too few steps.
   rmSync(out, { recursive: true, force: true });
-  const run = ['train', size.recipe, '--data', await kitchenSet(), '--out', out, '--set', `maxSteps=${size.steps}`];
+  const run = ['train', recipe, '--data', await kitchenSet(), '--out', out, '--set', `maxSteps=${size.steps}`];
   const output = await runCommand(
     process.execPath,
     [packagePath('dist/scripts/cli.js'), ...run, '--device', options.device, '--json', ...args],
@@ -104,7 +111,7 @@ function checksAt(precision: string): Check[] {
   return [
     [`train.${precision}`, (name) => train(name, ['--set', setting])],
     [`floor.${precision}`, () => inEngine('floor', { recipe, size: size.matrix })],
-    [`prediction.${precision}`, () => inEngine('prediction', { recipe, clips: size.clips })],
+    [`prediction.${precision}`, () => inEngine('prediction', { recipe, clips: size.clips, device: options.device })],
     ...PEER_MODES.map((mode): Check => [`peer.${mode}.${precision}`, () => peer(mode, precision)]),
   ];
 }
@@ -116,6 +123,10 @@ const CHECKS: Check[] = [
   // A flag that is already set changes only the cache's key, so this run compiles its own programs.
   ['train.again', (name) => train(name, [], withFlag('--xla_gpu_deterministic_ops=true'))],
   ['train.sharded', (name) => train(name, ['--shards', '2', '--workers', '2'])],
+  ...(options.quick ? [] : PAPER_RECIPES).map((recipe): Check => [
+    `train.${recipe}`,
+    (name) => train(name, [], {}, recipe),
+  ]),
   ['train.nondeterministic', (name) => train(name, [], { SEDFLEET_DETERMINISTIC: '0' })],
   ['train.unrolled', (name) => train(name, [], withFlag('--xla_gpu_command_buffer_unroll_loops=true'))],
 ];

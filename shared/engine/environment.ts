@@ -1,15 +1,19 @@
 import { delimiter } from 'node:path';
 import { tensorflow } from '../native/tensorflow.js';
 
+/** A step allocates the same large tensors again and again. Given back each time, they would be paged in anew. */
+export const ALLOCATOR_SETTINGS = {
+  MALLOC_MMAP_MAX_: '0',
+  MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
+  MALLOC_ARENA_MAX: '1',
+};
+
 /** What a CPU engine's process must start with. The loader, the allocator and TensorFlow read it only then. */
 export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
   return {
     SEDFLEET_ENGINE_PLUGIN: '',
     LD_LIBRARY_PATH: [tensorflow.path('cxx'), process.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter),
-    // A step allocates the same large tensors again and again. Given back each time, they would be paged in anew.
-    MALLOC_MMAP_MAX_: '0',
-    MALLOC_TRIM_THRESHOLD_: String(2 ** 36),
-    MALLOC_ARENA_MAX: '1',
+    ...ALLOCATOR_SETTINGS,
     // The last bits of a result depend on this count, and not on the number of cores.
     TF_NUM_INTRAOP_THREADS: String(threads),
     OMP_NUM_THREADS: String(threads),

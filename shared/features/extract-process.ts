@@ -6,14 +6,15 @@ import type { ClipFeatures } from './catalogue.js';
 
 /** Each thread loads the engine, which takes as long as this many clips. */
 const CLIPS_PER_THREAD = 64;
-const MAX_THREADS = 16;
+/** On a GPU each thread holds a client of its own. */
+const MAX_THREADS: Record<string, number> = { cpu: 16, cuda: 4 };
 
 const service = {
   extract(
     { paths, settings, device }: { paths: string[]; settings: FeatureSettings; device: string },
     report: (done: number) => void,
   ) {
-    const threads = Math.min(availableParallelism(), MAX_THREADS, Math.ceil(paths.length / CLIPS_PER_THREAD));
+    const threads = Math.min(availableParallelism(), MAX_THREADS[device], Math.ceil(paths.length / CLIPS_PER_THREAD));
     // A fixed size, because ending a thread that holds native code is unsafe. The process ends instead.
     const pool = new Piscina<string, ClipFeatures | string>({
       filename: new URL('extract-thread.js', import.meta.url).href,

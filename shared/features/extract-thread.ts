@@ -14,10 +14,11 @@ import { melExtractor } from './mel.js';
 
 const { settings, device }: { settings: FeatureSettings; device: string } = workerData;
 const catalogue = new Catalogue(settings, device);
-const melOf = melExtractor(openRuntime(), settings);
+let melOf: ReturnType<typeof melExtractor> | undefined;
 
 async function compute(path: string, audio: string): Promise<ClipFeatures> {
   const samples = decodeAudio(path, settings.sampleRate);
+  melOf ??= melExtractor(openRuntime(), settings);
   const magnitudes = melOf(samples);
   if (!allFinite(magnitudes)) throw new InputError(`the samples in ${path} are far too large to be audio`);
   const features = await writeFeatures(bytesOf(magnitudes));

@@ -7,21 +7,23 @@ import type { Excerpt, Job, StepPlan, StepReport } from './plan.js';
 import { changingModelNames, changingNames } from './state.js';
 import type { Vectors } from './vectors.js';
 
-const host = new EngineHost();
+let opened: EngineHost | undefined;
+/** Within a call, so that a device that fails to open is reported as that call's error. */
+const host = (): EngineHost => (opened ??= new EngineHost());
 
 const service = {
   selfTest: () => selfTest(openRuntime()),
-  hold: (vectors: Vectors) => host.hold(vectors),
-  contribution: ({ job, plan }: { job: Job; plan: StepPlan }) => host.contribution(job, plan),
+  hold: (vectors: Vectors) => host().hold(vectors),
+  contribution: ({ job, plan }: { job: Job; plan: StepPlan }) => host().contribution(job, plan),
   update: ({ job, step, contributions }: { job: Job; step: number; contributions: string[] }) => ({
-    losses: host.update(job, step, contributions),
-    weights: host.read(changingModelNames(job)),
+    losses: host().update(job, step, contributions),
+    weights: host().read(changingModelNames(job)),
   }),
   lease: ({ job, plans }: { job: Job; plans: StepPlan[] }, report: (steps: StepReport[]) => void) =>
-    host.lease(job, plans, report),
+    host().lease(job, plans, report),
   predict: ({ job, weights, excerpts }: { job: Job; weights: string; excerpts: Excerpt[] }) =>
-    host.predict(job, weights, excerpts),
-  readState: (job: Job) => host.read(changingNames(job)),
+    host().predict(job, weights, excerpts),
+  readState: (job: Job) => host().read(changingNames(job)),
 };
 
 export type EngineService = typeof service;

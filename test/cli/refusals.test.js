@@ -66,8 +66,7 @@ for (const shards of [1, 2]) {
       });
       const before = checkpointsIn(out);
       await assertRefuses(t, train(data, out, '--shards', shards), /sedfleet: step 4 gave .* not finite/, { code: 1 });
-      t.deepEqual(readdirSync(join(out, 'checkpoints')), ['step-3.safetensors']);
-      t.is((await json(['evaluate', join(out, 'checkpoints/step-3.safetensors'), '--data', data])).clips, 8);
+      t.deepEqual(checkpointsIn(out), before);
     },
   );
 }

@@ -1,4 +1,5 @@
 // A shard of a CRNN with every part of the baseline, at sizes that run eagerly.
+import { vector } from '../../dist/shared/engine/runtime.js';
 import { split } from '../../dist/shared/models/layout.js';
 import { Network } from '../../dist/shared/models/network.js';
 import { loadRecipe } from '../../dist/shared/recipe/load.js';
@@ -12,34 +13,37 @@ const CLASSES = 3;
 
 /** `body` and `inputs` are for `jit`, and `partsOf` names the pieces of the contribution. */
 export function shardOf(recipe) {
-  const network = Network.of(recipe, CLASSES);
-  const { layout } = network;
+  const cast = { recipe, classCount: CLASSES };
+  const { layout } = Network.of(recipe, CLASSES);
   const clipCount = batchSize(recipe);
   let seed = 0;
   const random = (shape) => randomTensor(seed++, shape, 0, 1);
   const several = (length, shape) => Array.from({ length }, () => random(shape));
-  const weights = () => ({ shape: [layout.size], data: layout.initialWeights(seed++) });
+  const weights = () => vector(layout.initialWeights(seed++));
   const clips = () => several(clipCount, [clipFrames(recipe.features), recipe.features.mels]);
   const drawCount = augmentationsOf(recipe).reduce((count, [, { drawCount }]) => count + drawCount, 0);
   const inputs = {
     student: weights(),
     teacher: weights(),
-    clips: clips(),
-    partners: clips(),
-    strong: several(2, [recipe.batch.strong, outputFrames(recipe), CLASSES]),
-    weak: several(2, [recipe.batch.weak, CLASSES]),
+    sources: clips(),
+    mixing: {
+      shape: [clipCount, clipCount],
+      data: new Float32Array(clipCount ** 2).map((_, at) => (at % (clipCount + 1) === 0 ? 1 : 0)),
+    },
+    strong: random([recipe.batch.strong, outputFrames(recipe), CLASSES]),
+    weak: random([recipe.batch.weak, CLASSES]),
     keys: { shape: [clipCount], data: Int32Array.from({ length: clipCount }, (_, clip) => 1000 * clip - 7) },
     draws: random([clipCount, drawCount]),
     lossWeights: random([lossNames(recipe).length]),
   };
-  const [, ...reportSizes] = contributionSizes(recipe, layout);
+  const [, ...reportSizes] = Object.values(contributionSizes(cast));
   const reports = ["the student's moments", "the teacher's moments", 'losses'].map((name, index) => ({
     name,
     shape: [reportSizes[index]],
   }));
   return {
     inputs,
-    body: (tensors) => ({ contribution: shardContribution(recipe, network, tensors) }),
+    body: (tensors) => ({ contribution: shardContribution(cast, tensors) }),
     partsOf: ({ contribution }) => split([...layout.parameters, ...reports], contribution.data),
   };
 }

@@ -25,18 +25,19 @@ const CLASSES = ['Blender', 'Dishes', 'Dog', 'Frying', 'Running_water', 'Speech'
 const MEL_SHAPE = [626, 128];
 
 /** The one use of `Programs`. `sets` holds clips of each kind, and `melOf` gives a clip's features by its path. */
-function trainer(runtime, recipe, sets, melOf, weights = {}) {
+function trainer(runtime, recipe, sets, melOf, { weights, device } = {}) {
   const paths = Object.values(sets).flatMap((clips) => clips.map(({ path }) => path));
   const features = new Map(paths.map((path) => [path, { features: path, frames: MEL_SHAPE[0] }]));
   const planner = new Planner(recipe, { classes: CLASSES, features, ...sets });
-  const job = { recipe, classCount: CLASSES.length, stepsPerEpoch: 1 };
-  const programs = new Programs(runtime, recipe, CLASSES.length);
-  const load = (excerpt) => melOf(excerpt.features);
-  const initial = { ...initialState(Network.of(recipe, CLASSES.length).layout, 0), ...weights };
-  let state = mapVectors(initial, (data) => runtime.upload(vector(data)));
+  const job = { recipe, classCount: CLASSES.length, stepsPerEpoch: 1, priorSteps: 0, device };
+  const programs = new Programs(runtime, job);
+  const onDevice = new Map([...features.keys()].map((path) => [path, runtime.upload(melOf(path))]));
+  const load = (excerpt) => onDevice.get(excerpt.features);
+  let state = mapVectors(initialState(job, weights), (data) => runtime.upload(vector(data)));
   return {
     predict: (names) =>
       programs.predict(
+        job,
         state.student,
         names.map((name) => ({ features: name })),
         load,
@@ -77,7 +78,7 @@ function parity(folder) {
   const student = fromOfficial(readSafetensors(join(folder, 'weights.safetensors')), entries);
   const teacher = student.map((value, index) => (index < parameterCount ? 0.9 * value : value));
   const melOf = (name) => ({ shape: MEL_SHAPE, data: mels.get(name) });
-  const { predict, step } = trainer(openRuntime(), recipe, sets, melOf, { student, teacher });
+  const { predict, step } = trainer(openRuntime(), recipe, sets, melOf, { weights: { student, teacher } });
 
   const scores = predict(names);
   compare('outputs', scores.frames, expected.tensor('eval.frames', [4, 156, 6]));
@@ -96,7 +97,7 @@ function parity(folder) {
 }
 
 /** A trainer on one batch of noise. */
-function noiseTrainer(runtime, recipe) {
+function noiseTrainer(runtime, recipe, device) {
   const clip = { path: 'noise', events: [], tags: [] };
   const mel = randomTensor(1, MEL_SHAPE, 0, 1);
   return trainer(
@@ -104,6 +105,7 @@ function noiseTrainer(runtime, recipe) {
     recipe,
     mapVectors(recipe.batch, (count) => Array(count).fill(clip)),
     () => mel,
+    { device },
   );
 }
 
@@ -158,8 +160,8 @@ function floor({ recipe, size }) {
   return { ...work, flopsPerSecond, bytesPerSecond, arithmeticSeconds, memorySeconds, secondsPerStep };
 }
 
-function prediction({ recipe, clips }) {
-  const { predict } = noiseTrainer(openRuntime(), recipe);
+function prediction({ recipe, clips, device }) {
+  const { predict } = noiseTrainer(openRuntime(), recipe, device);
   const run = () => predict(Array(clips).fill('noise'));
   run();
   return { clips, secondsPerClip: secondsOf(run) / clips };

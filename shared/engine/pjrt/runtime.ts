@@ -1,5 +1,6 @@
 // Runs each graph as one XLA program on a GPU. The process must have been started with `gpuEnvironment`.
 import { realpathSync, statSync } from 'node:fs';
+import { forAccelerator } from '../accelerator-passes.js';
 import { sizeOf, type Graph } from '../graph.js';
 import { moduleText } from '../hlo-text.js';
 import { stableHloKernels } from '../kernels/index.js';
@@ -68,7 +69,7 @@ export class PjrtRuntime implements Runtime {
 
   compile(graph: Graph, aliases: Map<number, number>): Executable {
     const { client } = this;
-    const executable = this.programs.executableFor(moduleText(graph, aliases));
+    const executable = this.programs.executableFor(moduleText(forAccelerator(graph), aliases));
     const shapes = graph.results.map(({ shape }) => shape);
     return (inputs) => {
       const buffers = inputs.map((input) => (input as PjrtTensor).buffer);

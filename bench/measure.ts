@@ -1,0 +1,56 @@
+// Times `sedfleet train` through the command line, as a user would run it.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import type { RunResult } from '../coordinator/events/types.js';
+import { watchFolder } from '../coordinator/events/watch.js';
+import { packagePath } from '../shared/paths.js';
+
+export interface Measurement {
+  secondsPerStep: number;
+  /** From the command's start, or from the last stage's, to the end of that stage's first step. */
+  firstStepSeconds: number;
+  /** The largest process's, which is a worker's engine. */
+  peakMegabytes: number;
+}
+
+function peakKilobytes(pid: string): number {
+  try {
+    const children = readdirSync(`/proc/${pid}/task`).flatMap(
+      (task) => readFileSync(`/proc/${pid}/task/${task}/children`, 'utf8').match(/\d+/g) ?? [],
+    );
+    const [, own] = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))!;
+    return Math.max(Number(own), ...children.map(peakKilobytes));
+  } catch {
+    // It has just ended.
+    return 0;
+  }
+}
+
+export async function measureTraining(args: string[], out: string): Promise<Measurement> {
+  let began = Date.now();
+  const child = spawn(process.execPath, [
+    packagePath('dist/scripts/cli.js'),
+    'train',
+    ...args,
+    '--out',
+    out,
+    '--device',
+    'cpu',
+    '--json',
+  ]);
+  let peak = 0;
+  const timer = setInterval(() => (peak = Math.max(peak, peakKilobytes(String(child.pid)))), 500);
+  const [output, log, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  clearInterval(timer);
+  if (code !== 0) throw new Error(log);
+  const { secondsPerStep, stage, stages }: RunResult = JSON.parse(output);
+  let firstStep = NaN;
+  for await (const event of watchFolder(out)) {
+    if (event.stage !== stage) continue;
+    if (stages.length > 1 && event.type === 'run' && event.state === 'training') began = Date.parse(event.time);
+    if (event.type === 'step' && event.step === 1) firstStep = Date.parse(event.time);
+  }
+  return { secondsPerStep, firstStepSeconds: (firstStep - began) / 1000, peakMegabytes: Math.round(peak / 1024) };
+}
