@@ -7,6 +7,8 @@ import { excerptsOf, type Excerpt, type Job, type StepPlan, type StepReport } fr
 import { mapVectors, type Vectors } from '../shared/training/vectors.js';
 
 const PARALLEL_FETCHES = 8;
+/** An engine keeps each job's compiled programs, so a worker that lives for weeks must start afresh now and then. */
+const JOBS_PER_ENGINE = 8;
 
 export interface Outcome {
   vectors: Vectors;
@@ -16,6 +18,7 @@ export interface Outcome {
 /** Does tasks on an engine process, which it replaces after any failure. */
 export class TaskRunner {
   private engine: Engine;
+  private readonly jobs = new Set<string>();
   private closed = false;
 
   constructor(
@@ -28,7 +31,9 @@ export class TaskRunner {
 
   async run(task: Task, onSteps: (steps: StepReport[]) => void): Promise<Outcome> {
     const job: Job = JSON.parse(task.job);
-    if (job.threads !== this.threads) this.restart(job.threads);
+    const crowded = !this.jobs.has(task.job) && this.jobs.size >= JOBS_PER_ENGINE;
+    if (crowded || job.threads !== this.threads) this.restart(job.threads);
+    this.jobs.add(task.job);
     const plans = (task.lease?.steps ?? (task.shard ? [task.shard] : [])) as StepPlan[];
     const excerpts = task.prediction?.excerpts ?? plans.flatMap(excerptsOf);
     try {
@@ -50,6 +55,7 @@ export class TaskRunner {
   }
 
   private restart(threads: number): void {
+    this.jobs.clear();
     this.engine.close();
     this.engine = startEngine(this.device, (this.threads = threads));
   }

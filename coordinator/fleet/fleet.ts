@@ -10,7 +10,7 @@ import type { Vectors } from '../../shared/training/vectors.js';
 import { checkReply, NotFinite, type Assignment, type Reply, type Work } from './work.js';
 
 /** A failure that repeats this often is the work's own, not a machine's. */
-const MAX_FAILURES = 3;
+export const MAX_FAILURES = 3;
 const MAX_NOT_FINITE = 2;
 const OVERDUE_CHECK_MILLISECONDS = 500;
 

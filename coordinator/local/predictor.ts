@@ -64,9 +64,8 @@ export class Ensemble {
           recipe.features,
           { device, onProgress },
         );
-        // Without the teachers, whose weights a model does not need in order to predict.
         const job = {
-          recipe: { ...recipe, teachers: {} },
+          recipe,
           classCount: classes.length,
           stepsPerEpoch: 1,
           priorSteps: 0,

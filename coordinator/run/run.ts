@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { readDataset, type Dataset } from '../../shared/data/desed.js';
 import type { Stage } from '../../shared/recipe/stages.js';
-import type { RunResult } from '../events/types.js';
-import { modelPath, stageContext, type RunContext } from './context.js';
+import type { RunResult, StageResult } from '../events/types.js';
+import { MAX_FAILURES } from '../fleet/fleet.js';
+import { modelPath, stageContext, type RunContext, type StageContext } from './context.js';
 import { stepsIn } from './planner.js';
+import { UpdateFailed } from './sharded.js';
 import { performStage } from './stage.js';
 import { checkTeacher } from './start.js';
 
@@ -18,6 +20,30 @@ export function datasetsFor(root: string, stages: Stage[]): Dataset[] {
   return stages.map(({ recipe }) => read.get(recipe.realStrong)!);
 }
 
+/** Goes back to the last checkpoint when the update fails, unless it keeps failing there. */
+async function withReplays(context: StageContext, dataset: Dataset): Promise<StageResult> {
+  const failedAt: (number | undefined)[] = [];
+  for (;;) {
+    try {
+      return await performStage(context, dataset);
+    } catch (error) {
+      const step = context.stage.progress?.step;
+      failedAt.push(step);
+      if (!(error instanceof UpdateFailed) || failedAt.filter((at) => at === step).length >= MAX_FAILURES) throw error;
+      const { kind, name } = context.device;
+      context.tell({
+        type: 'worker',
+        name: 'coordinator',
+        device: kind,
+        hardware: name,
+        threads: context.record.threads!,
+        state: 'failed',
+        reason: error.message,
+      });
+    }
+  }
+}
+
 /** Trains the stages in order, from wherever the run had got to. */
 export async function performRun(context: RunContext): Promise<RunResult> {
   const { record, folder } = context;
@@ -30,7 +56,7 @@ export async function performRun(context: RunContext): Promise<RunResult> {
     // The last stage is always scored again, since the test split may have changed.
     if (finished && stage !== record.stages.at(-1)) continue;
     const own = stageContext(context, stage);
-    own.commit({ result: await performStage(own, datasets[index]) });
+    own.commit({ result: await withReplays(own, datasets[index]) });
   }
   const stages = record.stages.map((stage) => ({ ...stage.result!, model: modelPath(folder, stage) }));
   return { ...record.stages.at(-1)!.result!, threads: record.threads!, device: record.device!, stages };

@@ -1,9 +1,17 @@
+import { ExplainedError } from '../../shared/errors.js';
 import { startEngine, type Engine } from '../../shared/training/engine.js';
 import type { StepPlan, StepReport } from '../../shared/training/plan.js';
 import { contributionSizes, modelNames } from '../../shared/training/state.js';
 import { allFinite, pick, type Vectors } from '../../shared/training/vectors.js';
 import { FIRST_TASK_SECONDS, NotFinite } from '../fleet/work.js';
 import type { Stepper, StepperContext } from './stepper.js';
+
+/** The coordinator's own engine is gone, and Adam's state with it. The last checkpoint has that state. */
+export class UpdateFailed extends ExplainedError {}
+
+function updateFailed(error: Error): never {
+  throw new UpdateFailed(`the coordinator's update failed: ${error.message}`);
+}
 
 /** A run of several shards: workers compute each step's gradients, and the coordinator adds them and updates. */
 export class ShardedStepper implements Stepper {
@@ -18,7 +26,7 @@ export class ShardedStepper implements Stepper {
   ) {
     this.engine = startEngine(context.device, context.job.threads);
     this.weights = pick(state, modelNames(context.job));
-    this.loaded = this.engine.call('hold', state);
+    this.loaded = this.engine.call('hold', state).catch(updateFailed);
     this.loaded.catch(() => {});
   }
 
@@ -29,7 +37,7 @@ export class ShardedStepper implements Stepper {
     const plans = planner.shards(step);
     const contributions = plans.map((_, shard) => `shard${shard}`);
     await Promise.all([this.loaded, ...plans.map((plan, shard) => this.collect(plan, contributions[shard]))]);
-    const { losses, weights } = await this.engine.call('update', { job, step, contributions });
+    const { losses, weights } = await this.engine.call('update', { job, step, contributions }).catch(updateFailed);
     if (!Object.values(weights).every(allFinite)) throw new NotFinite(step);
     this.weights = { ...this.weights, ...weights };
     this.stepSeconds = (performance.now() - started) / 1000;
@@ -38,7 +46,7 @@ export class ShardedStepper implements Stepper {
 
   async state(): Promise<Vectors> {
     // The same arrays as the workers were sent, so that they are not sent again.
-    return { ...(await this.engine.call('readState', this.context.job)), ...this.weights };
+    return { ...(await this.engine.call('readState', this.context.job).catch(updateFailed)), ...this.weights };
   }
 
   close(): void {
@@ -56,6 +64,6 @@ export class ShardedStepper implements Stepper {
       step: shard.step,
     };
     const { vectors } = await fleet.run({ label: `step ${shard.step}`, job, assignment: () => assignment }, signal);
-    await this.engine.call('hold', { [name]: vectors.contribution });
+    await this.engine.call('hold', { [name]: vectors.contribution }).catch(updateFailed);
   }
 }

@@ -70,6 +70,14 @@ for (const shards of [1, 6]) {
   });
 }
 
+test.serial("the coordinator's own engine can be killed too", async (t) => {
+  const run = start([...train(scratch(), 6, 1), '--json']);
+  await run.prints(/Epoch 1 /);
+  process.kill(childrenOf(run.pid, /engine/)[0], 'SIGKILL');
+  t.deepEqual(outcome(await resultOf(run)), undisturbed[6]);
+  t.regex(run.output.stderr, /coordinator \(cpu\) failed[^]*Resuming at step/);
+});
+
 test.serial('a frozen worker holds nothing up', async (t) => {
   const run = start([...train(scratch(), 6, 2), '--json']);
   await run.prints(/Epoch 1 /);
