@@ -17,7 +17,8 @@ export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
     // The last bits of a result depend on this count, and not on the number of cores.
     TF_NUM_INTRAOP_THREADS: String(threads),
     OMP_NUM_THREADS: String(threads),
-    TF_NUM_INTEROP_THREADS: '1',
+    // A GRU's loop keeps one thread busy, so the teacher's convolutions run beside the student's loop.
+    TF_NUM_INTEROP_THREADS: String(Math.min(threads, 2)),
     TF_ENABLE_ONEDNN_OPTS: '1',
     TF_CPP_MIN_LOG_LEVEL: '2',
     XLA_FLAGS: '--xla_cpu_prefer_vector_width=512',

@@ -79,14 +79,12 @@ export function savedModel(graph: Graph, stages: Stage[]): SavedModel {
   for (const value of graph.parameters) {
     addNode(`op: "Placeholder" ${attribute('dtype', `type: ${dataType(value)}`)}`, [], [value]);
   }
-  // Stages run in the order of tracing: each reads what the last just wrote, and the peak memory is known.
-  let after: string[] = [];
   for (const stage of stages) {
     const [text, inputs, outputs] =
       'stock' in stage
         ? [stage.stock.attributes, stage.stock.inputs, stage.stock.outputs]
         : [moduleCallText(stage.module), stage.module.parameters, stage.module.results];
-    after = [`^${addNode(text, [...inputs.map(nameOf), ...after], outputs)}`];
+    addNode(text, inputs.map(nameOf), outputs);
   }
   const fetches = graph.results.map(
     (value) => `${addNode(`op: "Identity" ${attribute('T', `type: ${dataType(value)}`)}`, [nameOf(value)])}:0`,
