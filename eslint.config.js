@@ -11,7 +11,7 @@ export default typescript.config(
   { ignores: ['dist', 'proto/generated'] },
   js.configs.recommended,
   typescript.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { languageOptions: { globals: globals.node }, rules: { curly: ['error', 'multi-line'] } },
   {
     files: ['**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },

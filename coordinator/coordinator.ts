@@ -53,8 +53,9 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const runs = new Runs(out, store, fleet, options.device);
   const server = createServer(options.token);
   server.addService(services.Fleet.service, fleetHandlers(fleet));
-  if (options.data)
+  if (options.data) {
     server.addService(services.Control.service, controlHandlers(runs, { data: resolve(options.data), out }));
+  }
   let publishing: Publishing | undefined;
 
   async function close(): Promise<void> {

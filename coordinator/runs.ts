@@ -63,8 +63,9 @@ export class Runs {
     // A run that has saved nothing binds nobody.
     const begun = going?.record ?? (known?.stages[0].progress && known);
     if (!begun) {
-      if (existsSync(join(path, MODEL_FILE)))
+      if (existsSync(join(path, MODEL_FILE))) {
         throw new InputError(`${path} holds a model from another run; use another --out`);
+      }
       return this.start({
         id: known?.id ?? randomBytes(8).toString('hex'),
         folder,

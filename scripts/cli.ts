@@ -12,6 +12,10 @@ setFlagsFromString('--no-incremental-marking');
 // A reader that has seen enough, such as `head`, is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
 
+/** A failed system call or database, as on a full disk, names its own cause. */
+const comesFromSystem = ({ syscall, code }: NodeJS.ErrnoException): boolean =>
+  Boolean(syscall || String(code).startsWith('SQLITE_'));
+
 const program = new Command('sedfleet')
   .description('Trains sound event detectors on a fleet of workers.')
   .version(version())
@@ -24,8 +28,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
-  } else if (error instanceof ExplainedError || (error as NodeJS.ErrnoException).syscall) {
-    // A failed system call names its path and cause.
+  } else if (error instanceof ExplainedError || comesFromSystem(error as NodeJS.ErrnoException)) {
     console.error(`sedfleet: ${(error as Error).message}`);
     process.exitCode = (error as ExplainedError).exitCode ?? 1;
   } else {

@@ -26,6 +26,7 @@ const CODE = [
   'recipes',
   'test/helpers/pjrt-check.js',
   'test/helpers/numbers.js',
+  'test/helpers/parity.js',
 ];
 const REFERENCE = ['parity', 'kitchen', '../bench/torch_peer.py'];
 

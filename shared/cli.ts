@@ -3,8 +3,9 @@ import { InvalidArgumentError, Option } from 'commander';
 export const count =
   (most: number) =>
   (text: string): number => {
-    if (!/^[1-9]\d*$/.test(text) || Number(text) > most)
+    if (!/^[1-9]\d*$/.test(text) || Number(text) > most) {
       throw new InvalidArgumentError(`Give a whole number from 1 to ${most}.`);
+    }
     return Number(text);
   };
 

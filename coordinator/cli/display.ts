@@ -7,6 +7,7 @@ const [REDRAW_MILLISECONDS, PLAIN_LINE_MILLISECONDS] = [100, 10_000];
 /** The pace is the median of this many steps, so that a compilation does not distort it. */
 const PACE_STEPS = 21;
 const BAR_WIDTH = 24;
+const WAITING = 'Waiting for a worker';
 
 export interface Screen extends NodeJS.WritableStream {
   isTTY?: boolean;
@@ -66,6 +67,7 @@ export class Display {
         return this.log(`Epoch ${event.epoch}  ${formatValues(event.losses)}${this.objective}`);
       case 'worker':
         if (event.state === 'joined') this.workers.add(event.name);
+        if (event.state === 'joined' && this.panel[0] === WAITING) this.panel = ['Compiling'];
         if (event.state === 'left') this.workers.delete(event.name);
         return this.log(`${event.name} (${event.hardware}) ${event.state}${event.reason ? `: ${event.reason}` : ''}`);
     }
@@ -91,6 +93,8 @@ export class Display {
     event.notes.forEach((note) => this.log(`Note: ${note}`));
     const start = event.step > 0 ? `Resuming at step ${event.step} of` : 'Training for';
     this.log(`${start} ${event.steps} steps, ${event.stepsPerEpoch} to an epoch`);
+    this.panel = [this.workers.size > 0 ? 'Compiling' : WAITING];
+    if (this.live) this.draw();
   }
 
   private showStep({ step, losses, seconds }: RunEvent & { type: 'step' }): void {

@@ -60,8 +60,9 @@ async function engineChecks(): Promise<(Finding | Promise<Finding>)[]> {
   } catch (error) {
     return [cpu('optional'), { name: 'gpu', status: 'missing', detail: messageOf(error) }];
   }
-  if (devices[0].kind === 'cpu')
+  if (devices[0].kind === 'cpu') {
     return [cpu('missing'), { name: 'gpu', status: 'optional', detail: 'no NVIDIA GPU is visible' }];
+  }
   const tryGpu = (gpu: Device) =>
     tryEngine(gpu).catch((error) =>
       lacking(`${gpu.name}: ${messageOf(error)}\n\`sedfleet setup\` installs the CUDA plugin`),

@@ -41,7 +41,8 @@ export async function trainCommand(name: string, options: TrainOptions): Promise
     display.close();
   }
   if (last?.type === 'run' && last.state === 'finished') return last.result;
-  if (last?.type === 'run' && last.state === 'failed')
+  if (last?.type === 'run' && last.state === 'failed') {
     throw new (last.badInput ? InputError : ExplainedError)(last.error);
+  }
   throw new ExplainedError('stopped; the same command again resumes the run');
 }

@@ -44,8 +44,9 @@ export function startPublishing(store: Store, url: string, log: (message: string
         down = false;
         return await copyUntilFinished(stream).finally(() => stream.close());
       } catch (error) {
-        if (!down)
+        if (!down) {
           log(`NATS at ${address.servers} takes no events (${messageOf(error)}); they will follow when it does`);
+        }
         down = true;
       }
     }

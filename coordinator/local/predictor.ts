@@ -36,10 +36,12 @@ export class Ensemble {
     const [first] = this.models;
     this.models.forEach(({ classes, recipe, vectors, use }, index) => {
       if (!vectors[use]) throw new InputError(`${paths[index]} holds no ${use}`);
-      if (JSON.stringify(classes) !== JSON.stringify(first.classes))
+      if (JSON.stringify(classes) !== JSON.stringify(first.classes)) {
         throw new InputError(`${paths[index]} has other classes than ${paths[0]}`);
-      if (frameSeconds(recipe) !== frameSeconds(first.recipe))
+      }
+      if (frameSeconds(recipe) !== frameSeconds(first.recipe)) {
         throw new InputError(`${paths[index]} has another frame rate than ${paths[0]}`);
+      }
     });
     this.classes = first.classes;
     this.weights = first.use;

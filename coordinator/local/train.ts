@@ -85,8 +85,9 @@ export async function* trainLocally(stages: Stage[], options: LocalOptions): Asy
         `${workers - shards} of the ${workers} workers will be spares, as shards is ${shards}; --shards splits a step`,
       );
     }
-    for (let index = 0; index < workers; index++)
+    for (let index = 0; index < workers; index++) {
       local.start(`worker-${index + 1}`, devices[index % devices.length], threads);
+    }
     for await (const event of coordinator.runs.follow(cursor)) {
       if (failure) throw failure;
       yield event;

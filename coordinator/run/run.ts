@@ -1,10 +1,9 @@
-import { existsSync } from 'node:fs';
 import { readDataset, type Dataset } from '../../shared/data/desed.js';
 import type { Stage } from '../../shared/recipe/stages.js';
 import type { RunResult, StageResult } from '../events/types.js';
 import { MAX_FAILURES } from '../fleet/fleet.js';
 import { modelPath, stageContext, type RunContext, type StageContext } from './context.js';
-import { stepsIn } from './planner.js';
+import { stepsPerEpoch } from './planner.js';
 import { UpdateFailed } from './sharded.js';
 import { performStage } from './stage.js';
 import { checkTeacher } from './start.js';
@@ -48,13 +47,12 @@ async function withReplays(context: StageContext, dataset: Dataset): Promise<Sta
 export async function performRun(context: RunContext): Promise<RunResult> {
   const { record, folder } = context;
   const datasets = datasetsFor(record.data, record.stages);
-  const lengths = record.stages.map(({ recipe }, index) => stepsIn(recipe, datasets[index]));
-  record.stages.forEach((stage, index) => checkTeacher(context, stage, datasets[index].classes));
-
+  // Whatever can be refused is refused before the first stage trains.
+  record.stages.forEach((stage, index) => {
+    stepsPerEpoch(stage.recipe, datasets[index]);
+    checkTeacher(context, stage, datasets[index].classes);
+  });
   for (const [index, stage] of record.stages.entries()) {
-    const finished = stage.result?.steps === lengths[index] && existsSync(modelPath(folder, stage));
-    // The last stage is always scored again, since the test split may have changed.
-    if (finished && stage !== record.stages.at(-1)) continue;
     const own = stageContext(context, stage);
     own.commit({ result: await withReplays(own, datasets[index]) });
   }

@@ -90,8 +90,9 @@ export class Training {
     try {
       return await this.stepper.advance(this.progress.step, limit);
     } catch (error) {
-      if (signal.aborted && this.progress.step > (stage.progress?.step ?? 0))
+      if (signal.aborted && this.progress.step > (stage.progress?.step ?? 0)) {
         await this.save(await this.stepper.state());
+      }
       throw error;
     }
   }

@@ -118,8 +118,9 @@ function readRealStrongSet(root: string, test: ScoredSet, notes: string[]): Clip
   const { audio, metadata } = locate(root, 'train/strong_label_real');
   const clips = withAudio(audio, listedIn(readStrongTable(join(dirname(metadata), 'audioset_strong.tsv'))), notes);
   const unseen = clips.filter(({ name }) => !test.events.has(name));
-  if (unseen.length < clips.length)
+  if (unseen.length < clips.length) {
     notes.push(`${clips.length - unseen.length} real strong clips are test clips, and are left out`);
+  }
   return unseen;
 }
 

@@ -43,8 +43,9 @@ export function reversedAxes(data: Float32Array, shape: number[]): Float32Array 
 export function fromOfficial(file: TensorFile, entries: Entry[], prefix = ''): Float32Array {
   return join(entries, ({ name, shape }) => {
     const data = file.tensor(prefix + officialName(name), shape.toReversed());
-    if (!data.every(Number.isFinite))
+    if (!data.every(Number.isFinite)) {
       throw new InputError(`${prefix}${officialName(name)} holds numbers that are not finite`);
+    }
     return reversedAxes(data, shape);
   });
 }

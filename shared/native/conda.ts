@@ -4,7 +4,7 @@ import { sha256 } from '../hash.js';
 import { findProgram, runCommand } from './commands.js';
 import { NativePart } from './part.js';
 
-const MICROMAMBA_RELEASE = 'https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0';
+const MICROMAMBA_RELEASE = 'https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0';
 
 async function download(url: string): Promise<Buffer> {
   const response = await fetch(url).catch((error: Error) => {

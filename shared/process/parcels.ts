@@ -38,8 +38,9 @@ export class ParcelFile {
     const { parcelAt, length } = (value ?? {}) as Parcel;
     if (parcelAt === undefined) return mapFields(value, (field) => this.unpack(field));
     const floats = new Float32Array(Buffer.allocUnsafeSlow(4 * length).buffer);
-    if (readSync(this.descriptor, floats, 0, 4 * length, parcelAt) !== 4 * length)
+    if (readSync(this.descriptor, floats, 0, 4 * length, parcelAt) !== 4 * length) {
       throw new Error('a tensor was cut short');
+    }
     return floats;
   }
 }

@@ -43,8 +43,9 @@ export function loadStages(name: string, assignments: string[] = []): Stage[] {
   });
   const needed = stages.slice(-1);
   for (const stage of stages.toReversed()) {
-    if (needed.some((later) => [later.continues, later.recipe.teachers?.pretrained?.from].includes(stage.name)))
+    if (needed.some((later) => [later.continues, later.recipe.teachers?.pretrained?.from].includes(stage.name))) {
       needed.push(stage);
+    }
   }
   return checkStages(
     stages.filter((stage) => needed.includes(stage)),

@@ -111,8 +111,9 @@ function* conflicts(recipe: Recipe): Generator<[field: string, message: string]>
     const lacking = LOSS_NEEDS[name].filter((field) => !(field.split('.')[1] in parts[field.split('.')[0]]));
     if (lacking.length > 0) yield [`losses.${name}`, `needs ${lacking.join(' and ')}; set it to null to go without it`];
   }
-  if (recipe.teachers.pretrained?.ict && !recipe.augment.mixup)
+  if (recipe.teachers.pretrained?.ict && !recipe.augment.mixup) {
     yield ['teachers.pretrained.ict', 'needs augment.mixup'];
+  }
 }
 
 export const recipeSchema = fields.pipe(

@@ -45,12 +45,14 @@ export function checkStages(unchecked: unknown, source: string): Stage[] {
     const recipe = checkRecipe(stage.recipe, where);
     const parent = stages.find((earlier) => earlier.name === continues)?.recipe;
     if (stages.some((earlier) => earlier.name === name)) throw new InputError(`${where}: the name comes twice`);
-    if (continues !== undefined && !parent)
+    if (continues !== undefined && !parent) {
       throw new InputError(`${where}: continues ${continues}, which is no earlier stage`);
+    }
     const shape = ({ model, features }: Recipe) => ({ model: { ...model, dropout: 0 }, features });
     const changes = parent ? differences(shape(parent), shape(recipe)) : [];
-    if (changes.length > 0)
+    if (changes.length > 0) {
       throw new InputError(`${where}: continues ${continues}, so it cannot change ${changes.join('; ')}`);
+    }
     stages.push({ name, continues, recipe });
   }
   return stages;

@@ -60,10 +60,12 @@ export function writeModel(path: string, { vectors, ...description }: ModelFile)
 
 function readHeader(path: string, metadata: Record<string, string>): z.infer<typeof headerSchema> {
   const format = metadata['sedfleet.format'];
-  if (!format)
+  if (!format) {
     throw new InputError(`${path} is not a sedfleet model; \`sedfleet import\` converts the official baseline's`);
-  if (format !== String(FORMAT))
+  }
+  if (format !== String(FORMAT)) {
     throw new InputError(`${path} has model format ${format}, which needs a newer sedfleet`);
+  }
   try {
     return headerSchema.parse(JSON.parse(metadata['sedfleet.model']));
   } catch {

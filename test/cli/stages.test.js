@@ -85,6 +85,14 @@ test.serial('a stage that another has built on cannot change', async (t) => {
   );
 });
 
+test.serial('a later stage is not added on other data', async (t) => {
+  const [own, out] = [tinyData(), scratch()];
+  const brief = ['--data', own, ...set('maxSteps=1')];
+  await json(train('vggskcct-kdmt', out, ...brief));
+  appendFileSync(join(own, 'metadata/train/synthetic21_train/soundscapes.tsv'), '0.wav\t0.1\t0.2\tBark\n');
+  await assertRefuses(t, train('two-phase', out, ...brief), /not those that this run began with/);
+});
+
 test.serial('any model with the same classes and frame rate can teach, and another is refused', async (t) => {
   const taughtBy = (path, ...more) =>
     train('vggskcct-kd', scratch(), ...set(`teachers.pretrained.from=${path}`, ...more));
@@ -166,8 +174,9 @@ test.serial('detect averages an ensemble, covers long audio, and stops at the en
 test.serial('real strong clips are added, less those that are test clips', async (t) => {
   const own = tinyData();
   mkdirSync(join(own, 'audio/train/strong_label_real'));
-  for (const name of ['0.wav', 'real.wav'])
+  for (const name of ['0.wav', 'real.wav']) {
     cpSync(join(own, 'audio/train/weak/1.wav'), join(own, 'audio/train/strong_label_real', name));
+  }
   writeFileSync(
     join(own, 'metadata/train/audioset_strong.tsv'),
     'filename\tonset\toffset\tevent_label\n0.wav\t0\t1\tHum\nreal.wav\t0\t1\tHum\n',

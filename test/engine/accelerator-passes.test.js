@@ -41,8 +41,9 @@ test('scans are joined only where they are independent and alike, and give the s
   };
   t.deepEqual(groupsOf(forAccelerator(graphOf(body, inputs, wholeModule.kernels))), [3, 1, 1]);
   const actual = compiled(wholeModule, body)(inputs);
-  for (const [name, { data }] of Object.entries(eagerly(body, inputs)))
+  for (const [name, { data }] of Object.entries(eagerly(body, inputs))) {
     assertClose(t, actual[name].data, data, 1e-5, name);
+  }
 });
 
 test('two branches share their backward loop too, and get their own gradients', (t) => {
@@ -51,6 +52,7 @@ test('two branches share their backward loop too, and get their own gradients', 
   const body = ({ all }) => ({ ...valueAndGradients(branches, all) });
   t.deepEqual(groupsOf(forAccelerator(graphOf(body, inputs, wholeModule.kernels))), [2, 2]);
   const actual = compiled(wholeModule, body)(inputs);
-  for (const [name, { data }] of Object.entries(eagerly(body, inputs)))
+  for (const [name, { data }] of Object.entries(eagerly(body, inputs))) {
     assertClose(t, actual[name].data, data, 1e-5, `output ${name}`);
+  }
 });

@@ -40,8 +40,9 @@ test('draws are uniform on [0, 1)', (t) => {
 });
 
 test('neighbours along every axis are uncorrelated', (t) => {
-  for (const clip of clips)
+  for (const clip of clips) {
     for (const lag of [1, 2, 16, 64 * 16]) t.true(Math.abs(correlation(clip, clip, lag)) < LIMIT, `lag ${lag}`);
+  }
 });
 
 test('clips and streams are uncorrelated, also one place apart', (t) => {

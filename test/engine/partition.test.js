@@ -40,8 +40,9 @@ const expressions = fc.array(fc.tuple(fc.constantFrom(...Object.keys(STEPS)), fc
 
 function bodyOf(steps) {
   const evaluate = (...values) => {
-    for (const [name, ...distances] of steps)
+    for (const [name, ...distances] of steps) {
       values.push(STEPS[name](...distances.map((distance) => values.at(-1 - (distance % values.length)))));
+    }
     return tf.stack(values.slice(-3));
   };
   return ({ all }) => ({ ...valueAndGradients(evaluate, all) });

@@ -29,8 +29,9 @@ for (const [form, runtime] of runtimes) {
 
   testOrSkip(`a block and its gradients in bf16 are within 2% of f32, as ${form}`, (t) => {
     const [narrow, wide] = [bf16, {}].map((options) => compiled(runtime, blockBody, options)(blockInputs));
-    for (const [index, { data }] of Object.entries(wide))
+    for (const [index, { data }] of Object.entries(wide)) {
       assertClose(t, narrow[index].data, data, 2e-2, `output ${index}`);
+    }
   });
 
   testOrSkip(`long sums, moments and exact products add in f32 under bf16, as ${form}`, (t) => {
@@ -44,8 +45,9 @@ for (const [form, runtime] of runtimes) {
     const [narrow, wide] = [bf16, {}].map((options) => compiled(runtime, body, options)(inputs));
     const oneRounding = 2 ** -8;
     const tolerances = { mean: 1e-6, variance: 1e-4, exact: 0, total: oneRounding, perClip: oneRounding };
-    for (const [name, tolerance] of Object.entries(tolerances))
+    for (const [name, tolerance] of Object.entries(tolerances)) {
       assertClose(t, narrow[name].data, wide[name].data, tolerance, name);
+    }
   });
 }
 
@@ -74,8 +76,9 @@ test('the obstacle to bf16 is the processor, or the variable that limits it', (t
   t.is(bf16Obstacle(capable, {}), undefined);
   t.is(bf16Obstacle(capable, { ONEDNN_MAX_CPU_ISA: 'AVX512_CORE', DNNL_MAX_CPU_ISA: 'AVX2' }), undefined);
   t.regex(bf16Obstacle(capable, { DNNL_MAX_CPU_ISA: 'avx2_vnni' }), /DNNL_MAX_CPU_ISA=avx2_vnni/);
-  for (const cpuInfo of ['flags\t\t: avx2 avx512f\n', 'Features\t: fp asimd\n'])
+  for (const cpuInfo of ['flags\t\t: avx2 avx512f\n', 'Features\t: fp asimd\n']) {
     t.regex(bf16Obstacle(cpuInfo, {}), /processor/);
+  }
 });
 
 test('a process limited to AVX2 gets an InputError for bf16, and goes on in f32', (t) => {

@@ -4,8 +4,9 @@ export const norm = (values) => Math.sqrt(Array.from(values).reduce((sum, value)
 
 /** The norm of the error over the norm of the value. */
 export function relativeError(actual, expected) {
-  if (actual.length !== expected.length)
+  if (actual.length !== expected.length) {
     throw new Error(`${actual.length} numbers, where ${expected.length} were expected`);
+  }
   return norm(Array.from(expected, (value, index) => actual[index] - value)) / Math.max(norm(expected), 1e-30);
 }
 

@@ -12,7 +12,6 @@ import { split } from '../../dist/shared/models/layout.js';
 import { Network } from '../../dist/shared/models/network.js';
 import { fromOfficial } from '../../dist/shared/models/official.js';
 import { serve } from '../../dist/shared/process/serve.js';
-import { loadRecipe } from '../../dist/shared/recipe/load.js';
 import { readSafetensors } from '../../dist/shared/storage/safetensors.js';
 import { readStrongTable, readWeakTable } from '../../dist/shared/tables/labels.js';
 import { Programs } from '../../dist/shared/training/programs.js';
@@ -20,8 +19,8 @@ import { initialState } from '../../dist/shared/training/state.js';
 import { mapVectors } from '../../dist/shared/training/vectors.js';
 import { stableHloKernels } from '../../dist/shared/engine/kernels/index.js';
 import { randomTensor, relativeError } from './numbers.js';
+import { CLASSES, CLIP_NAMES, parityRecipe } from './parity.js';
 
-const CLASSES = ['Blender', 'Dishes', 'Dog', 'Frying', 'Running_water', 'Speech'];
 const MEL_SHAPE = [626, 128];
 
 /** The one use of `Programs`. `sets` holds clips of each kind, and `melOf` gives a clip's features by its path. */
@@ -54,19 +53,11 @@ function trainer(runtime, recipe, sets, melOf, { weights, device } = {}) {
 
 /** The largest relative error of each kind against the official baseline's numbers. */
 function parity(folder) {
-  const recipe = loadRecipe('baseline', [
-    'batch={strong: 1, weak: 1, unlabelled: 2}',
-    'model.dropout=0',
-    'augment.mixup=null',
-    'rampupEpochs=0',
-    'learningRate=1e-4',
-    'teachers.mean.lags=false',
-  ]);
+  const [recipe, names] = [parityRecipe, CLIP_NAMES];
   const expected = readSafetensors(join(folder, 'expected.safetensors'));
   const errors = {};
   const compare = (kind, actual, wanted) => (errors[kind] = Math.max(errors[kind] ?? 0, relativeError(actual, wanted)));
 
-  const names = ['strong.wav', 'weak.wav', 'unlabelled_1.wav', 'unlabelled_2.wav'];
   const extract = melExtractor(openRuntime(), recipe.features);
   const mels = new Map(names.map((name) => [name, extract(decodeAudio(join(folder, name), 16000))]));
   compare('features', mels.get(names[0]), expected.tensor('mel', MEL_SHAPE));

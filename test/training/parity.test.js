@@ -9,7 +9,6 @@ import { melExtractor, modelInput } from '../../dist/shared/features/mel.js';
 import { split } from '../../dist/shared/models/layout.js';
 import { Network } from '../../dist/shared/models/network.js';
 import { fromOfficial } from '../../dist/shared/models/official.js';
-import { loadRecipe } from '../../dist/shared/recipe/load.js';
 import { readSafetensors } from '../../dist/shared/storage/safetensors.js';
 import { readStrongTable, readWeakTable } from '../../dist/shared/tables/labels.js';
 import { labelsOf } from '../../dist/shared/training/mixup.js';
@@ -18,17 +17,8 @@ import { initialState } from '../../dist/shared/training/state.js';
 import { mapVectors } from '../../dist/shared/training/vectors.js';
 import { reference, referenceTest } from '../helpers/files.js';
 import { assertClose, norm } from '../helpers/numbers.js';
+import { CLASSES as classes, CLIP_NAMES as names, parityRecipe as recipe } from '../helpers/parity.js';
 
-const classes = ['Blender', 'Dishes', 'Dog', 'Frying', 'Running_water', 'Speech'];
-const names = ['strong.wav', 'weak.wav', 'unlabelled_1.wav', 'unlabelled_2.wav'];
-const recipe = loadRecipe('baseline', [
-  'batch={strong: 1, weak: 1, unlabelled: 2}',
-  'model.dropout=0',
-  'augment.mixup=null',
-  'rampupEpochs=0',
-  'learningRate=1e-4',
-  'teachers.mean.lags=false',
-]);
 const job = { recipe, classCount: 6, stepsPerEpoch: 1, priorSteps: 0 };
 
 for (const wholeModule of [false, true]) {
@@ -105,12 +95,14 @@ for (const wholeModule of [false, true]) {
       if (step > 1) continue;
       gradients.forEach(([name, { data }], index) => {
         if (name.endsWith('conv.bias')) t.true(norm(data) < 1e-6, name);
-        else
+        else {
           assertClose(t, data, fromOfficial(expected, [parameters[index]], 'grad.'), 1e-3, `the gradient of ${name}`);
+        }
       });
       for (const [index, [name, { data }]] of split(entries, state.student.read()).entries()) {
-        if (index >= parameters.length)
+        if (index >= parameters.length) {
           assertClose(t, data, fromOfficial(expected, [entries[index]], 'after.'), 1e-4, name);
+        }
       }
     }
   });

@@ -22,11 +22,12 @@ test('a batch is a pure function of the seed and the step, whatever the shards',
       const parts = split.shards(step);
       t.deepEqual(byKey(parts.flatMap(({ slots }) => slots)), byKey(whole.shards(step)[0].slots));
       const mix = ['strong', 'weak', 'unlabelled', 'unlabelled'].flatMap((kind) => Array(6 / shards).fill(kind));
-      for (const { slots } of parts)
+      for (const { slots } of parts) {
         t.deepEqual(
           slots.map(({ clip }) => kindOf(clip)),
           mix,
         );
+      }
     },
   );
   fc.assert(property, { seed: 1, numRuns: 15 });

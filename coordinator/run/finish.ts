@@ -1,0 +1,49 @@
+// Turns a stage's best weights into its scores and its model file.
+import { join } from 'node:path';
+import { writeModel } from '../../shared/storage/model-file.js';
+import type { Job } from '../../shared/training/plan.js';
+import { networkOf, weightsNames } from '../../shared/training/state.js';
+import { pick } from '../../shared/training/vectors.js';
+import type { StageResult } from '../events/types.js';
+import { MODEL_FILE, modelPath, type StageContext } from './context.js';
+import type { Candidate, Validator } from './validator.js';
+
+export type Outcome = Omit<StageResult, 'stage' | 'steps' | 'secondsPerStep' | 'weightsSha256'>;
+
+export async function finishStage(
+  context: StageContext,
+  job: Job,
+  classes: string[],
+  validator: Validator,
+  best: Candidate,
+): Promise<Outcome> {
+  const { record, stage, folder, tell } = context;
+  const { recipe } = job;
+
+  async function score(weights: 'student' | 'teacher') {
+    const final = await validator.finalScore(best, weights);
+    const { tuning, psds1, psds2 } = final.score;
+    const metric = { type: 'metric', step: best.step, weights } as const;
+    tell({ ...metric, split: 'tuning', values: tuning }, { ...metric, split: 'test', values: { psds1, psds2 } });
+    return final;
+  }
+
+  const student = await score('student');
+  const teacher = recipe.teachers.mean && (await score('teacher'));
+  const use = teacher && teacher.score.tuning.objective > student.score.tuning.objective ? 'teacher' : 'student';
+  const postProcessing = { student: student.postProcessing, teacher: teacher?.postProcessing };
+  const model = stage === record.stages.at(-1) ? join(folder, MODEL_FILE) : modelPath(folder, stage);
+  for (const path of new Set([modelPath(folder, stage), model])) {
+    await writeModel(path, { recipe, classes, use, postProcessing, vectors: pick(best.weights, weightsNames(job)) });
+  }
+  const network = networkOf(job, 'student');
+  return {
+    model,
+    use,
+    bestStep: best.step,
+    parameters: network.layout.parameterCount,
+    macs: network.countMacs(),
+    student: student.score,
+    teacher: teacher?.score ?? null,
+  };
+}
