@@ -1,5 +1,5 @@
 // Shows a run's events on standard error: a live panel on a terminal, and occasional lines anywhere else.
-import { clearScreenDown, moveCursor } from 'node:readline';
+import { clearScreenDown, cursorTo, moveCursor } from 'node:readline';
 import { MAIN_STAGE } from '../../shared/recipe/stages.js';
 import type { Losses, RunEvent } from '../events/types.js';
 
@@ -129,6 +129,8 @@ export class Display {
   private erase(): void {
     if (this.drawnLines === 0) return;
     moveCursor(this.screen, 0, -this.drawnLines);
+    // An echoed ^C has moved it along.
+    cursorTo(this.screen, 0);
     clearScreenDown(this.screen);
     this.drawnLines = 0;
   }

@@ -35,7 +35,7 @@ test('a step shows its losses, the clips a second and the time left', (t) => {
 });
 
 test('only a terminal gets a panel that is redrawn in place', (t) => {
-  t.true(shown(true, training, step).includes('Waiting for a worker\n\u001b[1A\u001b[0J'));
+  t.true(shown(true, training, step).includes('Waiting for a worker\n\u001b[1A\u001b[1G\u001b[0J'));
   t.false(shown(false, training, step).includes('\u001b'));
 });
 

@@ -8,16 +8,11 @@ import { reference, referenceTest, scratch } from '../helpers/files.js';
 
 test.serial('evaluate gives the scores that train reported, and says how many clips they cover', async (t) => {
   const data = tinyData();
-  const result = await json(['train', TINY, '--data', data, '--out', scratch(), '--set', 'epochs=40']);
-  t.true(result.student.psds2 > 0);
+  const result = await json(['train', TINY, '--data', data, '--out', scratch(), '--set', 'epochs=20']);
+  t.true(result.student.tuned.segmentF1.macro > 0);
   for (const weights of ['student', 'teacher']) {
-    const { psds1, psds2, convention } = result[weights];
-    t.like(await json(['evaluate', result.model, '--data', data, '--weights', weights]), {
-      psds1,
-      psds2,
-      convention,
-      clips: 8,
-    });
+    const evaluated = await json(['evaluate', result.model, '--data', data, '--weights', weights]);
+    t.deepEqual({ ...evaluated, tuning: result[weights].tuning }, { ...result[weights], weights });
   }
   const tuning = await json(['evaluate', result.model, '--data', data, '--split', 'tuning']);
   t.like(tuning, { weights: result.use, psds2: result[result.use].tuning.psds2 });

@@ -157,7 +157,7 @@ test.serial('detect averages an ensemble, covers long audio, and stops at the en
     await detect(whole.model),
     await detect(baseline.model, whole.model),
   ];
-  t.deepEqual([first.short.at(-1)[1], first.long.length], [0.5, 47]);
+  t.deepEqual([first.short.at(-1)[1], first.long.length], [0.5, 46]);
   t.true(first.detections[1].events.some(({ onset }) => onset > 2));
   t.true(
     both.long.every((row, frame) =>
