@@ -8,6 +8,12 @@ export const ALLOCATOR_SETTINGS = {
   MALLOC_ARENA_MAX: '1',
 };
 
+/**
+ * LLVM would give some loops a vector and a scalar version, which round differently, and choose between them by whether
+ * the buffers might overlap. Its bounds are too wide for a padded tensor, so results would depend on addresses.
+ */
+const NO_OVERLAP_CHECKS = '-vectorize-memory-check-threshold=0,-runtime-memory-check-threshold=0';
+
 /** What a CPU engine's process must start with. The loader, the allocator and TensorFlow read it only then. */
 export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
   return {
@@ -21,6 +27,6 @@ export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
     TF_NUM_INTEROP_THREADS: String(Math.min(threads, 2)),
     TF_ENABLE_ONEDNN_OPTS: '1',
     TF_CPP_MIN_LOG_LEVEL: '2',
-    XLA_FLAGS: '--xla_cpu_prefer_vector_width=512',
+    XLA_FLAGS: `--xla_cpu_prefer_vector_width=512 --xla_backend_extra_options=${NO_OVERLAP_CHECKS}`,
   };
 }
