@@ -12,7 +12,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { decodeAudio } from '../../dist/shared/audio/decode.js';
 import { wavFile } from '../../dist/shared/data/synthetic.js';
-import { readModel } from '../../dist/shared/storage/model-file.js';
+import { readModel, writeModel } from '../../dist/shared/storage/model-file.js';
 import { assertRefuses, json, resultOf, set, start, TINY, tinyData } from '../helpers/cli.js';
 import { scratch } from '../helpers/files.js';
 
@@ -143,6 +143,10 @@ test.serial('detect averages an ensemble, covers long audio, and stops at the en
   async function detect(...models) {
     const folder = scratch();
     const detections = await json(['detect', ...models, short, long, '--scores', folder]);
+    t.deepEqual(
+      detections.map(({ filename }) => filename),
+      ['short.wav', 'long.wav'],
+    );
     const rows = (name) =>
       readFileSync(join(folder, name), 'utf8')
         .trim()
@@ -150,7 +154,7 @@ test.serial('detect averages an ensemble, covers long audio, and stops at the en
         .slice(1)
         .map((row) => row.split('\t').map(Number));
     t.deepEqual(readdirSync(folder), ['long.tsv', 'short.tsv']);
-    return { detections, short: rows('short.tsv'), long: rows('long.tsv') };
+    return { short: rows('short.tsv'), long: rows('long.tsv') };
   }
   const [first, second, both] = [
     await detect(baseline.model),
@@ -158,16 +162,18 @@ test.serial('detect averages an ensemble, covers long audio, and stops at the en
     await detect(baseline.model, whole.model),
   ];
   t.deepEqual([first.short.at(-1)[1], first.long.length], [0.5, 46]);
-  t.true(first.detections[1].events.some(({ onset }) => onset > 2));
   t.true(
     both.long.every((row, frame) =>
       row.every((value, column) => Math.abs(2 * value - first.long[frame][column] - second.long[frame][column]) < 1e-5),
     ),
   );
-  t.regex(
-    (await start(['detect', baseline.model, long]).ended).stdout,
-    /^filename\tonset\toffset\tevent_label\nlong\.wav\t/,
-  );
+
+  // The model's own thresholds decide: here they accept all of one class and nothing of the others.
+  const [model, eager] = [readModel(baseline.model), join(scratch(), 'eager.safetensors')];
+  const settings = [1, 0, 1, 1].map((threshold) => ({ method: 'median', windowFrames: 7, threshold }));
+  await writeModel(eager, { ...model, postProcessing: { [model.use]: settings } });
+  const { stdout } = await start(['detect', eager, short, long]).ended;
+  t.is(stdout, 'filename\tonset\toffset\tevent_label\nshort.wav\t0\t0.5\tHiss\nlong.wav\t0\t2.944\tHiss\n');
   await assertRefuses(t, ['detect', baseline.model, TINY], /cannot read the audio in .*tiny\.yaml/);
 });
 
