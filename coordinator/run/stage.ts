@@ -53,8 +53,9 @@ export async function performStage(context: StageContext, dataset: Dataset): Pro
 
   const { pretrained, priorSteps, vectors } = startOf(context);
   const data = await unchangedData(context, dataset, pretrained);
-  if (step > steps)
+  if (step > steps) {
     throw new InputError(`this run is at step ${step}, past the ${steps} that epochs and maxSteps allow`);
+  }
   const pace = { stepsPerEpoch: stepsPerEpoch(recipe, dataset) };
   tell({ type: 'run', state: 'training', step, steps, ...pace, clipsPerStep: batchSize(recipe), notes });
   if (recipe.shards > 1) await prepareEngine(device);
