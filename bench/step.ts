@@ -3,9 +3,9 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command } from 'commander';
+import { prepareData } from '../coordinator/run/data.js';
 import { readDataset } from '../shared/data/desed.js';
 import { writeSyntheticDataset } from '../shared/data/synthetic.js';
-import { prepareData } from '../coordinator/run/data.js';
 import { CPU } from '../shared/engine/devices.js';
 import { ALLOCATOR_SETTINGS } from '../shared/engine/environment.js';
 import { runCommand } from '../shared/native/commands.js';
@@ -32,7 +32,17 @@ const officialPeer = resolve(
   process.env.SEDFLEET_REFERENCE_DATA ?? packagePath('../shared/data'),
   '../bench/torch_peer.py',
 );
-const bf16 = ['--set', 'precision=bf16'];
+
+const besideTuned = (precision: string): Comparison => ({
+  recipe: 'baseline',
+  steps: 20,
+  peer: {
+    name: `PyTorch tuned, ${precision}`,
+    args: [officialPeer, 'tuned', '--precision', precision],
+    env: ALLOCATOR_SETTINGS,
+  },
+  runs: { [`resident, ${precision}`]: ['--set', `precision=${precision}`] },
+});
 
 const paper = (recipe: string, ...options: string[]): Comparison => ({
   recipe,
@@ -48,12 +58,8 @@ const COMPARISONS: Record<string, Comparison> = {
     peer: { name: 'PyTorch recipe', args: [officialPeer, 'recipe'] },
     runs: { resident: [], '6 shards': ['--shards', '6'] },
   },
-  tuned: {
-    recipe: 'baseline',
-    steps: 20,
-    peer: { name: 'PyTorch tuned', args: [officialPeer, 'tuned'], env: ALLOCATOR_SETTINGS },
-    runs: { resident: [], 'resident, bf16': bf16 },
-  },
+  tuned: besideTuned('f32'),
+  bf16: besideTuned('bf16'),
   'vggskcct-kdmt': paper('vggskcct-kdmt', '--set', 'teacher.maxSteps=1'),
   mdtc: paper('mdtc'),
 };
