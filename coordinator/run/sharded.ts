@@ -38,7 +38,7 @@ export class ShardedStepper implements Stepper {
     const contributions = plans.map((_, shard) => `shard${shard}`);
     await Promise.all([this.loaded, ...plans.map((plan, shard) => this.collect(plan, contributions[shard]))]);
     const { losses, weights } = await this.engine.call('update', { job, step, contributions }).catch(updateFailed);
-    if (!Object.values(weights).every(allFinite)) throw new NotFinite(step);
+    if (!losses.every(Number.isFinite) || !Object.values(weights).every(allFinite)) throw new NotFinite(step);
     this.weights = { ...this.weights, ...weights };
     this.stepSeconds = (performance.now() - started) / 1000;
     return [{ step, losses, seconds: this.stepSeconds }];

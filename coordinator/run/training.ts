@@ -90,7 +90,7 @@ export class Training {
     try {
       return await this.stepper.advance(this.progress.step, limit);
     } catch (error) {
-      if (signal.aborted && this.progress.step > (stage.progress?.step ?? 0)) {
+      if (error === signal.reason && this.progress.step > (stage.progress?.step ?? 0)) {
         await this.save(await this.stepper.state());
       }
       throw error;

@@ -71,6 +71,13 @@ for (const shards of [1, 2]) {
   );
 }
 
+test.serial("a gradient that overflows Adam's state is caught at its own step", async (t) => {
+  for (const shards of [1, 2]) {
+    const overflowing = train(data, scratch(), '--shards', shards, ...set('losses.strong=1e30'));
+    await assertRefuses(t, overflowing, /sedfleet: step 1 gave .* not finite/, { code: 1 });
+  }
+});
+
 test.serial("two runs cannot share a folder, and another run's model is not overwritten", async (t) => {
   const out = scratch();
   const first = start(train(data, out, ...set('epochs=10000')));
