@@ -1,7 +1,7 @@
 // The one place where the coordinator's commands and the worker's meet.
 import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
-import { addCoordinatorCommands } from '../coordinator/cli/commands.js';
+import { addCoordinatorCommands } from '../coordinator/cli/commands/index.js';
 import { ExplainedError } from '../shared/errors.js';
 import { version } from '../shared/release.js';
 import { addWorkerCommand } from '../worker/command.js';

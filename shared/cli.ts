@@ -15,6 +15,8 @@ export const deviceOption = (): Option =>
     .default('auto')
     .env('SEDFLEET_DEVICE');
 
+export const jsonOption = (): Option => new Option('--json', 'print one JSON value');
+
 export const tokenFileOption = (): Option =>
   new Option('--token-file <file>', "holds the coordinator's token, unless SEDFLEET_TOKEN does");
 

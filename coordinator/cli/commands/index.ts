@@ -1,0 +1,11 @@
+// Each command's code loads only when it runs, which keeps `--help` quick.
+import type { Command } from 'commander';
+import { addScoring } from './scoring.js';
+import { addTraining } from './training.js';
+import { addUpkeep } from './upkeep.js';
+
+export function addCoordinatorCommands(program: Command): void {
+  addTraining(program);
+  addScoring(program);
+  addUpkeep(program);
+}
