@@ -1,7 +1,7 @@
 // Scores a set of clips with a model, wherever the model runs.
 import type { Clip, ScoredSet } from '../../shared/data/desed.js';
 import type { ClipFeatures } from '../../shared/features/catalogue.js';
-import { scoreFrames, type Reference, type Score } from '../../shared/metrics/score.js';
+import { scoreFrames, type Extras, type Reference, type Score } from '../../shared/metrics/score.js';
 import { scoreWith } from '../../shared/postprocess/apply.js';
 import { DEFAULT_MEDIAN_FRAMES, type PostProcessing } from '../../shared/postprocess/settings.js';
 import { clipFrames, outputFrames, timePooling, type Recipe } from '../../shared/recipe/schema.js';
@@ -97,7 +97,11 @@ export function scoreBothWays(
   scores: Map<string, FrameScores>,
   postProcessing: PostProcessing | undefined,
   exact = false,
+  extras: Extras = {},
 ): TwoScores {
-  const tuned = postProcessing ? scoreWith(postProcessing, reference, classes, scores, { exact }) : null;
-  return { ...scoreFrames(reference, classes, scores, { exact, medianFrames: DEFAULT_MEDIAN_FRAMES }), tuned };
+  const tuned = postProcessing ? scoreWith(postProcessing, reference, classes, scores, { exact, ...extras }) : null;
+  return {
+    ...scoreFrames(reference, classes, scores, { exact, medianFrames: DEFAULT_MEDIAN_FRAMES, ...extras }),
+    tuned,
+  };
 }

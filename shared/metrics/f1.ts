@@ -43,9 +43,10 @@ export function intersectionTally(truth: Truth, classIndex: number, decisions: D
     const detections = decisions[index].map(({ onset, offset }) => ({ onset, offset, first: 0, end: 1 }));
     counter.addClip(clip, detections);
   }
+  const events = truth.clips.reduce((count, clip) => count + eventsOf(clip, classIndex).length, 0);
   const { truePositives, falsePositives } = counter.counts();
   const hits = truePositives[0];
-  return { hits, errors: falsePositives[0] + truth.classes[classIndex].events - hits };
+  return { hits, errors: falsePositives[0] + events - hits };
 }
 
 export function collarTally(truth: Truth, classIndex: number, decisions: Decisions): Tally {
@@ -71,6 +72,9 @@ export function segmentTally(truth: Truth, classIndex: number, decisions: Decisi
   }
   return tally;
 }
+
+export const F1_TALLIES = { collarF1: collarTally, segmentF1: segmentTally, intersectionF1: intersectionTally };
+export type F1Kind = keyof typeof F1_TALLIES;
 
 function wholeSeconds(spans: readonly Span[]): Span[] {
   return mergeOverlaps(spans.map(({ onset, offset }) => ({ onset: Math.floor(onset), offset: Math.ceil(offset) })));

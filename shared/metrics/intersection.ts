@@ -41,21 +41,19 @@ export interface Counts {
   crossTriggers: Float64Array;
 }
 
-/** Matches one class's detections to the truth, at all operating points at once. */
-export class IntersectionCounter {
-  /** The change from the operating point before, so a detection costs the same however many points it spans. */
-  private readonly changes: Counts;
+/** The kinds of count. Any other is a cross-trigger on the class of that index. */
+export const [HIT, FALSE_POSITIVE] = [-1, -2];
 
+/** Matches one class's detections to the truth, at all operating points at once. */
+export abstract class Matcher {
   constructor(
     private readonly classIndex: number,
-    points: number,
     private readonly criteria: Criteria,
     private readonly rules: Rules,
-    private readonly crossTriggerWeights: readonly number[] = [],
-  ) {
-    const zeros = () => new Float64Array(points + 1);
-    this.changes = { truePositives: zeros(), falsePositives: zeros(), crossTriggers: zeros() };
-  }
+  ) {}
+
+  /** One more of this kind at the operating points from `first` up to `end`. */
+  protected abstract count(kind: number, first: number, end: number): void;
 
   addClip(clip: TruthClip, detections: readonly Detection[]): void {
     const events = eventsOf(clip, this.classIndex);
@@ -66,15 +64,6 @@ export class IntersectionCounter {
     }
     accepted.sort((a, b) => a.first - b.first);
     for (const event of events) this.addTruePositives(event, accepted);
-  }
-
-  counts(): Counts {
-    const { truePositives, falsePositives, crossTriggers } = this.changes;
-    return {
-      truePositives: runningTotals(truePositives),
-      falsePositives: runningTotals(falsePositives),
-      crossTriggers: runningTotals(crossTriggers),
-    };
   }
 
   private isCovered(span: Span, cover: readonly Span[], criterion: number): boolean {
@@ -89,12 +78,12 @@ export class IntersectionCounter {
   private addFalsePositive(clip: TruthClip, detection: Detection): void {
     const { first, end } = detection;
     if (this.rules.countsAfterClipEnd || detection.onset <= clip.duration) {
-      addOver(this.changes.falsePositives, first, end, 1);
+      this.count(FALSE_POSITIVE, first, end);
     }
     if (this.criteria.cttc === undefined) return;
     for (const { classIndex, events } of clip.classes) {
       if (classIndex !== this.classIndex && this.isCovered(detection, events, this.criteria.cttc)) {
-        addOver(this.changes.crossTriggers, first, end, this.crossTriggerWeights[classIndex]);
+        this.count(classIndex, first, end);
       }
     }
   }
@@ -108,10 +97,42 @@ export class IntersectionCounter {
       while (next < touching.length && touching[next].first === point) present.push(touching[next++]);
       let end = next < touching.length ? touching[next].first : Infinity;
       for (const detection of present) end = Math.min(end, detection.end);
-      if (this.isCovered(event, present, this.criteria.gtc)) addOver(this.changes.truePositives, point, end, 1);
+      if (this.isCovered(event, present, this.criteria.gtc)) this.count(HIT, point, end);
       present = present.filter((detection) => detection.end > end);
       point = end;
     }
+  }
+}
+
+export class IntersectionCounter extends Matcher {
+  /** The change from the operating point before, so a detection costs the same however many points it spans. */
+  private readonly changes: Counts;
+
+  constructor(
+    classIndex: number,
+    points: number,
+    criteria: Criteria,
+    rules: Rules,
+    private readonly crossTriggerWeights: readonly number[] = [],
+  ) {
+    super(classIndex, criteria, rules);
+    const zeros = () => new Float64Array(points + 1);
+    this.changes = { truePositives: zeros(), falsePositives: zeros(), crossTriggers: zeros() };
+  }
+
+  counts(): Counts {
+    const { truePositives, falsePositives, crossTriggers } = this.changes;
+    return {
+      truePositives: runningTotals(truePositives),
+      falsePositives: runningTotals(falsePositives),
+      crossTriggers: runningTotals(crossTriggers),
+    };
+  }
+
+  protected count(kind: number, first: number, end: number): void {
+    if (kind === FALSE_POSITIVE) addOver(this.changes.falsePositives, first, end, 1);
+    else if (kind === HIT) addOver(this.changes.truePositives, first, end, 1);
+    else addOver(this.changes.crossTriggers, first, end, this.crossTriggerWeights[kind]);
   }
 }
 

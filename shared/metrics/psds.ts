@@ -37,6 +37,10 @@ export function classCurves(
   return counters.map((counter) => counter.curve());
 }
 
+/** These turn a count of cross-triggers on each class into the mean hourly rate over the other classes. */
+export const crossTriggerWeights = ({ classes }: Truth): number[] =>
+  classes.map(({ hours }) => 1 / hours / Math.max(1, classes.length - 1));
+
 /** Builds one class's curve a clip at a time. */
 export class CurveCounter extends IntersectionCounter {
   private readonly events: number;
@@ -48,9 +52,7 @@ export class CurveCounter extends IntersectionCounter {
     private readonly scenario: Scenario,
     rules: Rules,
   ) {
-    // These turn the cross-trigger count into the mean hourly rate over the other classes.
-    const weights = truth.classes.map(({ hours }) => 1 / hours / Math.max(1, truth.classes.length - 1));
-    super(classIndex, points, scenario, rules, weights);
+    super(classIndex, points, scenario, rules, crossTriggerWeights(truth));
     this.events = truth.classes[classIndex].events;
   }
 
@@ -67,6 +69,12 @@ function staircase(counts: Counts, events: number, hours: number, { alphaCt, max
     const rate = counts.falsePositives[point] / hours + alphaCt * Math.max(0, counts.crossTriggers[point]);
     lowestRate[hits] = Math.min(lowestRate[hits], rate);
   }
+  return cornersOf(lowestRate, maxRate);
+}
+
+/** `lowestRate` has an entry for each number of hits, up to all of the class's events. */
+export function cornersOf(lowestRate: Float64Array, maxRate: number): Curve {
+  const events = lowestRate.length - 1;
   const corners: Curve = [];
   for (let hits = events, limit = maxRate; hits > 0; hits--) {
     if (lowestRate[hits] >= limit) continue;
@@ -76,21 +84,32 @@ function staircase(counts: Counts, events: number, hours: number, { alphaCt, max
   return corners.reverse();
 }
 
-/** The normalised area under the classes' mean curve less its spread. One curve gives that class's own area. */
-export function psdsOf(curves: Curve[], { alphaSt, maxRate }: Scenario): number {
+export const effectiveRecall = (mean: number, variance: number, { alphaSt }: Scenario): number =>
+  Math.max(0, mean - alphaSt * Math.sqrt(variance));
+
+/** The classes' mean curve less their spread. Unlike a class's own, it may fall. */
+export function effectiveCurve(curves: Curve[], scenario: Scenario): Curve {
   const corners = curves.flatMap((curve, classIndex) =>
     curve.map(({ rate, recall }) => ({ rate, recall, classIndex })),
   );
   corners.sort((a, b) => a.rate - b.rate);
   const recalls = curves.map(() => 0);
-  let area = 0;
+  const effective: Curve = [];
   for (const [index, { rate, recall, classIndex }] of corners.entries()) {
     recalls[classIndex] = recall;
-    const width = (corners[index + 1]?.rate ?? maxRate) - rate;
-    if (width === 0) continue;
+    if (corners[index + 1]?.rate === rate) continue;
     const mean = recalls.reduce((sum, value) => sum + value, 0) / recalls.length;
     const variance = recalls.reduce((sum, value) => sum + (value - mean) ** 2, 0) / recalls.length;
-    area += width * Math.max(0, mean - alphaSt * Math.sqrt(variance));
+    effective.push({ rate, recall: effectiveRecall(mean, variance, scenario) });
   }
-  return area / maxRate;
+  return effective;
+}
+
+/** The normalised area under the effective curve. One curve gives that class's own area. */
+export function psdsOf(curves: Curve[], scenario: Scenario): number {
+  const { maxRate } = scenario;
+  const curve = effectiveCurve(curves, scenario);
+  return (
+    curve.reduce((area, { rate, recall }, at) => area + ((curve[at + 1]?.rate ?? maxRate) - rate) * recall, 0) / maxRate
+  );
 }

@@ -6,11 +6,11 @@ import { averageF1, DECISION_THRESHOLD, intersectionTally } from './f1.js';
 import { exactSweep, GRID_THRESHOLDS, gridSweep } from './frame-sweep.js';
 import { PSDS_EVAL, SED_SCORES_EVAL } from './intersection.js';
 import { noteOn } from './notes.js';
-import { type Score, summarise } from './summary.js';
+import { type Extras, type Score, summarise } from './summary.js';
 import { chooseF1Point, tableSweeps } from './table-sweep.js';
 import { labelsIn, oddEventNotes, prepareTruth, type Reference, requireListed } from './truth.js';
 
-export type { ClassScore, Score } from './summary.js';
+export type { ClassScore, Extras, Score } from './summary.js';
 export type { Reference } from './truth.js';
 
 /** A way from frame scores to events, with the words that name it in a `Score`. */
@@ -21,28 +21,37 @@ export interface Decoding {
   f1OperatingPoint: string;
 }
 
+export interface FrameOptions extends Extras {
+  /** Every score is a threshold. */
+  exact: boolean;
+}
+
 /** Scores the clips in `scores`, which is keyed like `reference.events`. `medianFrames` 1 leaves them unfiltered. */
 export function scoreFrames(
   reference: Reference,
   classes: string[],
   scores: Map<string, FrameScores>,
-  { exact, medianFrames }: { exact: boolean; medianFrames: number },
+  { medianFrames, ...options }: FrameOptions & { medianFrames: number },
 ): Score {
-  return scoreDecoded(alignFrames(reference, classes, scores), medianDecoding(classes, medianFrames), exact);
+  return scoreDecoded(alignFrames(reference, classes, scores), medianDecoding(classes, medianFrames), options);
 }
 
-export function scoreDecoded(aligned: AlignedFrames, decoding: Decoding, exact: boolean): Score {
+export function scoreDecoded(aligned: AlignedFrames, decoding: Decoding, { exact, ...extras }: FrameOptions): Score {
   const thresholds = exact ? 'exact (every score a threshold)' : `${GRID_THRESHOLDS.length} thresholds`;
-  return summarise(aligned.truth, {
-    rules: exact ? SED_SCORES_EVAL : PSDS_EVAL,
-    sweepDescription: `${thresholds}, ${decoding.filterDescription}`,
-    f1OperatingPoint: decoding.f1OperatingPoint,
-    notes: [],
-    ofClass(classIndex) {
-      const { tracks, decisions } = decodeClass(aligned, classIndex, decoding);
-      return { sweep: exact ? exactSweep(tracks) : gridSweep(tracks), decisions };
+  return summarise(
+    aligned.truth,
+    {
+      rules: exact ? SED_SCORES_EVAL : PSDS_EVAL,
+      sweepDescription: `${thresholds}, ${decoding.filterDescription}`,
+      f1OperatingPoint: decoding.f1OperatingPoint,
+      notes: [],
+      ofClass(classIndex) {
+        const { tracks, decisions } = decodeClass(aligned, classIndex, decoding);
+        return { sweep: exact ? exactSweep(tracks) : gridSweep(tracks), decisions };
+      },
     },
-  });
+    extras,
+  );
 }
 
 /** Equals `scoreFrames(...).intersectionF1.macro`, without the cost of the other figures. */
@@ -61,7 +70,7 @@ export function intersectionMacroF1(
 }
 
 /** Scores every clip of the truth: a clip that a table does not name is one where nothing was detected. */
-export function scoreDetections(reference: Reference, points: OperatingPoint[]): Score {
+export function scoreDetections(reference: Reference, points: OperatingPoint[], extras: Extras = {}): Score {
   for (const { name, events } of points) requireListed(reference, events.keys(), name);
   const tables = points.map((point) => point.events);
   const names = [...reference.events.keys()];
@@ -75,24 +84,28 @@ export function scoreDetections(reference: Reference, points: OperatingPoint[]):
 
   const unnamed = names.filter((name) => !tables.some((table) => table.has(name)));
   const unswept = points.filter((point) => point.f1Only).map((point) => point.name);
-  return summarise(truth, {
-    rules: PSDS_EVAL,
-    sweepDescription: `${swept.length} operating point${swept.length === 1 ? '' : 's'}`,
-    f1OperatingPoint: f1Point?.name ?? null,
-    notes: [
-      ...noteOn('Clips in no table of detections, scored as having none', unnamed),
-      ...oddEventNotes('detections', truth.clips, tables),
-      ...noteOn('Tables that are no part of the threshold sweep, left out of PSDS', unswept),
-      ...(typeof choice === 'string' ? [`F1 is left out: ${choice}`] : []),
-    ],
-    ofClass: (classIndex) => ({
-      sweep: sweeps[classIndex],
-      decisions: f1Sweeps && names.map((_, clip) => f1Sweeps[classIndex].detectionsIn(clip)),
-    }),
-  });
+  return summarise(
+    truth,
+    {
+      rules: PSDS_EVAL,
+      sweepDescription: `${swept.length} operating point${swept.length === 1 ? '' : 's'}`,
+      f1OperatingPoint: f1Point?.name ?? null,
+      notes: [
+        ...noteOn('Clips in no table of detections, scored as having none', unnamed),
+        ...oddEventNotes('detections', truth.clips, tables),
+        ...noteOn('Tables that are no part of the threshold sweep, left out of PSDS', unswept),
+        ...(typeof choice === 'string' ? [`F1 is left out: ${choice}`] : []),
+      ],
+      ofClass: (classIndex) => ({
+        sweep: sweeps[classIndex],
+        decisions: f1Sweeps && names.map((_, clip) => f1Sweeps[classIndex].detectionsIn(clip)),
+      }),
+    },
+    extras,
+  );
 }
 
-function medianDecoding(classes: string[], medianFrames: number): Decoding {
+export function medianDecoding(classes: string[], medianFrames: number): Decoding {
   return {
     decoders: classes.map(() => ({
       filter: (track) => medianTrack(track, medianFrames),

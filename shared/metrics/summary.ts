@@ -1,6 +1,8 @@
+import { Bootstrap, type BootstrapOptions, type Intervals } from './bootstrap.js';
 import { averageF1, collarTally, type Decisions, type F1, f1Of, intersectionTally, segmentTally } from './f1.js';
 import type { Rules } from './intersection.js';
 import { classCurves, PSDS1, PSDS2, psdsOf, type Sweep } from './psds.js';
+import { type PsdRoc, scenarioRoc } from './roc-points.js';
 import type { Truth } from './truth.js';
 
 export interface ClassScore {
@@ -30,6 +32,14 @@ export interface Score {
   perClass: ClassScore[];
   /** Whatever was merged, dropped or left out. */
   notes: string[];
+  intervals?: Intervals;
+  roc?: PsdRoc;
+}
+
+/** What a `Score` holds only on request. */
+export interface Extras {
+  bootstrap?: BootstrapOptions;
+  roc?: boolean;
 }
 
 export interface SystemOutput {
@@ -41,9 +51,11 @@ export interface SystemOutput {
   ofClass(classIndex: number): { sweep: Sweep; decisions?: Decisions };
 }
 
-export function summarise(truth: Truth, output: SystemOutput): Score {
+export function summarise(truth: Truth, output: SystemOutput, extras: Extras): Score {
+  const bootstrap = extras.bootstrap && new Bootstrap(truth, output.rules, extras.bootstrap);
   const results = truth.classes.map((_, classIndex) => {
     const { sweep, decisions } = output.ofClass(classIndex);
+    bootstrap?.addClass(classIndex, sweep, decisions);
     const [curve1, curve2] = classCurves(truth, classIndex, sweep, [PSDS1, PSDS2], output.rules);
     const [collar, segment, intersection] = [collarTally, segmentTally, intersectionTally].map(
       (tallyOf) => decisions && tallyOf(truth, classIndex, decisions),
@@ -54,6 +66,7 @@ export function summarise(truth: Truth, output: SystemOutput): Score {
     output.f1OperatingPoint === null ? null : averageF1(results.flatMap((result) => result[kind] ?? []));
   const curves1 = results.map((result) => result.curve1);
   const curves2 = results.map((result) => result.curve2);
+  const labels = truth.classes.map(({ label }) => label);
   return {
     psds1: psdsOf(curves1, PSDS1),
     psds2: psdsOf(curves2, PSDS2),
@@ -74,5 +87,9 @@ export function summarise(truth: Truth, output: SystemOutput): Score {
       intersectionF1: intersection ? f1Of(intersection) : null,
     })),
     notes: [...truth.notes, ...output.notes],
+    ...(bootstrap && { intervals: bootstrap.intervals() }),
+    ...(extras.roc && {
+      roc: { psds1: scenarioRoc(labels, curves1, PSDS1), psds2: scenarioRoc(labels, curves2, PSDS2) },
+    }),
   };
 }

@@ -24,7 +24,7 @@ export interface Truth {
   notes: string[];
 }
 
-const SECONDS_PER_HOUR = 3600;
+export const SECONDS_PER_HOUR = 3600;
 const NO_EVENTS: Span[] = [];
 
 export function eventsOf(clip: TruthClip, classIndex: number): Span[] {

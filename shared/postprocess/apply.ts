@@ -2,7 +2,7 @@
 import { InputError } from '../errors.js';
 import { alignFrames, checkFrames } from '../metrics/align.js';
 import { type Decoder, spansAbove, trackOf } from '../metrics/decode.js';
-import { type Reference, type Score, scoreDecoded } from '../metrics/score.js';
+import { type FrameOptions, type Reference, type Score, scoreDecoded } from '../metrics/score.js';
 import type { FrameScores } from '../tables/frame-scores.js';
 import type { SoundEvent } from '../tables/labels.js';
 import { filterTrack } from './filter.js';
@@ -25,14 +25,14 @@ export function scoreWith(
   reference: Reference,
   classes: string[],
   scores: Map<string, FrameScores>,
-  { exact }: { exact: boolean },
+  options: FrameOptions,
 ): Score {
   const decoding = {
     decoders: decodersOf(settings, classes),
     filterDescription: 'post-processing tuned for each class',
     f1OperatingPoint: "each class's tuned threshold",
   };
-  return scoreDecoded(alignFrames(reference, classes, scores), decoding, exact);
+  return scoreDecoded(alignFrames(reference, classes, scores), decoding, options);
 }
 
 function decodersOf(settings: PostProcessing, classes: string[]): Decoder[] {

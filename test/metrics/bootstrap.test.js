@@ -1,0 +1,87 @@
+import test from 'ava';
+import fc from 'fast-check';
+import { alignFrames } from '../../dist/shared/metrics/align.js';
+import { Resamples } from '../../dist/shared/metrics/resamples.js';
+import { psdRoc } from '../../dist/shared/metrics/roc.js';
+import { scoreFrames } from '../../dist/shared/metrics/score.js';
+import { Random } from '../../dist/shared/random.js';
+import { near } from './helpers.js';
+
+const CLASSES = ['Cat', 'Dog', 'Owl'];
+const FRAMES = 40;
+
+/** A system that is right more often than not, on clips of `seconds` or twice that. */
+function noisySystem(seed, clips, seconds) {
+  const random = new Random(seed);
+  const [events, durations, scores] = [new Map(), new Map(), new Map()];
+  for (let clip = 0; clip < clips; clip++) {
+    const step = (seconds * (1 + random.below(2))) / FRAMES;
+    const own = Array.from({ length: 1 + random.below(2) }, () => {
+      const first = random.below(FRAMES - 12);
+      return { label: CLASSES[random.below(3)], onset: first * step, offset: (first + 3 + random.below(9)) * step };
+    });
+    const values = new Float64Array(3 * FRAMES).map((_, at) => {
+      const time = (Math.floor(at / 3) + 0.5) * step;
+      const heard = own.filter(({ onset, offset }) => onset < time && time < offset);
+      return (
+        random.uniform(0, 0.6) + (heard.some(({ label }) => label === CLASSES[at % 3]) ? 0.3 : 0.05 * heard.length)
+      );
+    });
+    events.set(`${clip}`, own);
+    durations.set(`${clip}`, step * FRAMES);
+    scores.set(`${clip}`, { boundaries: Array.from({ length: FRAMES + 1 }, (_, at) => at * step), values });
+  }
+  return [{ events, durations }, CLASSES, scores];
+}
+
+test('a resample scores as its clips do when they are copied out and scored', (t) => {
+  const sizes = [fc.nat(), fc.constantFrom(1, 4, 30, 150), fc.constantFrom(10, 200), fc.boolean()];
+  const property = fc.property(...sizes, (seed, clips, seconds, exact) => {
+    const [reference, , scores] = noisySystem(seed, clips, seconds);
+    const options = { exact, medianFrames: 1 };
+    const { intervals } = scoreFrames(reference, CLASSES, scores, { ...options, bootstrap: { samples: 1, seed } });
+    const { draws } = new Resamples(alignFrames(reference, CLASSES, scores).truth, 1, seed);
+    const drawn = draws.flatMap(([count], clip) => Array(count).fill(`${clip}`));
+    t.is(drawn.length, clips);
+    const copied = (map) => new Map(drawn.map((name, copy) => [`copy${copy}`, map.get(name)]));
+    const truth = { events: copied(reference.events), durations: copied(reference.durations) };
+    const expected = scoreFrames(truth, CLASSES, copied(scores), options);
+    for (const name of ['psds1', 'psds2']) near(t, intervals[name][0], expected[name], 3e-4);
+    for (const name of ['collarF1', 'segmentF1', 'intersectionF1']) {
+      for (const mean of ['macro', 'micro']) near(t, intervals[name][mean][1], expected[name][mean]);
+    }
+  });
+  fc.assert(property, { seed: 7, numRuns: 30 });
+});
+
+test('intervals hold the figure, narrow with more clips, and depend on the seed alone', (t) => {
+  const scored = (clips, seed) =>
+    scoreFrames(...noisySystem(1, clips, 100), { exact: false, medianFrames: 3, bootstrap: { samples: 200, seed } });
+  const [few, many] = [scored(40, 0), scored(640, 0)];
+  const width = ({ intervals: { psds1 } }) => psds1[1] - psds1[0];
+  t.true(many.intervals.psds1[0] < many.psds1 && many.psds1 < many.intervals.psds1[1]);
+  t.true(width(few) > 2.5 * width(many) && width(few) < 7 * width(many), `${width(few)} and ${width(many)}`);
+  t.deepEqual(scored(40, 0), few);
+  t.notDeepEqual(scored(40, 1).intervals.psds1, few.intervals.psds1);
+});
+
+test('the PSD-ROC has at most 200 points, and its area is the PSDS', (t) => {
+  const options = { exact: true, medianFrames: 1 };
+  for (const [clips, tolerance] of [
+    [20, 1e-12],
+    [900, 0.005],
+  ]) {
+    const system = noisySystem(2, clips, 100);
+    const [score, roc] = [scoreFrames(...system, options), psdRoc(...system, options)];
+    t.false('roc' in score || 'intervals' in score);
+    for (const name of ['psds1', 'psds2']) {
+      const figures = [score, ...score.perClass];
+      [roc[name].overall, ...roc[name].perClass].forEach(({ rates, recalls, area, label }, index) => {
+        t.deepEqual([rates[0], rates.at(-1), area, label], [0, 100, figures[index][name], figures[index].label]);
+        t.true(rates.length <= 200 && area > 0);
+        const drawn = rates.slice(1).reduce((sum, rate, at) => sum + (rate - rates[at]) * recalls[at], 0) / 100;
+        near(t, drawn, area, tolerance);
+      });
+    }
+  }
+});
