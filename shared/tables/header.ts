@@ -1,4 +1,5 @@
 import { InputError } from '../errors.js';
+import { fromText } from './formulas.js';
 
 const DELIMITERS = ['\t', ';', ','];
 const LINES_SEARCHED = 50;
@@ -13,7 +14,11 @@ export interface Header {
   positions: Map<string, number>;
 }
 
-const loosely = (name: string) => name.toLowerCase().replace(/[\s-]+/g, '_');
+const loosely = (name: string) =>
+  name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s-]+/g, '_');
 
 /** The header is the first line that names every column, and the delimiter is the one under which it does. */
 export function findHeader(path: string, text: string, columns: string[]): Header {
@@ -46,7 +51,7 @@ export function findHeader(path: string, text: string, columns: string[]): Heade
 function splitNames(content: string, delimiter: string): string[] {
   const field = new RegExp(`${delimiter}(?: *"((?:[^"]|"")*)" *(?=${delimiter}|$)|([^${delimiter}]*))`, 'g');
   const matches = [...`${delimiter}${content}`.matchAll(field)];
-  return matches.map(([, quoted, bare]) => (quoted?.replaceAll('""', '"') ?? bare).trim());
+  return matches.map(([, quoted, bare]) => fromText((quoted?.replaceAll('""', '"') ?? bare).trim()));
 }
 
 /** Each column's candidate fields. An exact name matches no other column, as classes may differ only in case. */

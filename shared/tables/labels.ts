@@ -1,3 +1,4 @@
+import type { Row } from './row.js';
 import { formatTable, readTable } from './table.js';
 
 /** Times are seconds. */
@@ -8,32 +9,66 @@ export interface SoundEvent {
 }
 
 const EVENT_COLUMNS = ['onset', 'offset', 'event_label'];
-/** How pandas and R write a missing value. */
-const MISSING = /^(|nan|na)$/i;
+/** How pandas, R, spreadsheets and databases write a missing value. */
+const MISSING = /^(|nan|#?n\/?a|null)$/i;
+
+export const AUDIO_EXTENSION = /\.(wav|wave|flac|mp3|ogg|oga|opus|aif[fc]?|au|caf|w64|rf64)$/i;
+
+/** A name's extension, or for a bare id whether it has spaces. */
+const formOf = (name: string): string =>
+  /\.[a-z][a-z\d]{1,4}$/i.exec(name)?.[0].toLowerCase() ?? String(/\s/.test(name));
+
+/** Gathers each row's labels under its file name. A row without any is a clip only if it looks like one. */
+function readClips<Label>(
+  path: string,
+  columns: string[],
+  labelsIn: (row: Row) => Label[],
+  listColumn?: string,
+): Map<string, Label[]> {
+  const clips = new Map<string, Label[]>();
+  const labelledForms = new Set<string>();
+  const doubts = new Map<string, () => Error>();
+  const visit = (row: Row): void => {
+    const [filename, labels, line] = [row.text('filename'), labelsIn(row), row.line];
+    if (!clips.has(filename)) clips.set(filename, []);
+    for (const label of labels) clips.get(filename)!.push(label);
+    const form = formOf(filename);
+    if (labels.length > 0) labelledForms.add(form);
+    else if (!AUDIO_EXTENSION.test(filename) && !doubts.has(form)) {
+      doubts.set(form, () =>
+        row.error(
+          `"${filename}" has no labels and is unlike the table's file names; remove the line, or give the file's whole name`,
+          line,
+        ),
+      );
+    }
+  };
+  readTable(path, ['filename', ...columns], visit, listColumn);
+  for (const [form, error] of doubts) if (labelledForms.size > 0 && !labelledForms.has(form)) throw error();
+  return clips;
+}
 
 /** Events by file name as written. A clip without events maps to []. */
 export function readStrongTable(path: string): Map<string, SoundEvent[]> {
-  const clips = new Map<string, SoundEvent[]>();
-  readTable(path, ['filename', ...EVENT_COLUMNS], (row) => {
-    const filename = row.text('filename');
-    if (!clips.has(filename)) clips.set(filename, []);
-    if (EVENT_COLUMNS.every((column) => MISSING.test(row.optionalText(column)))) return;
+  return readClips(path, EVENT_COLUMNS, (row) => {
+    if (EVENT_COLUMNS.every((column) => MISSING.test(row.optionalText(column)))) return [];
     const { onset, offset } = row.span();
-    clips.get(filename)!.push({ label: row.text('event_label'), onset, offset });
+    return [{ label: row.text('event_label').normalize(), onset, offset }];
   });
-  return clips;
+}
+
+/** `Dog,Cat`, `Dog; Cat`, or `['Dog', 'Cat']` as pandas writes a list. */
+function splitLabels(text: string): string[] {
+  const isList = /^\[(\s*['"].*)?\]$/.test(text);
+  const labels = isList ? [...text.matchAll(/'([^']*)'|"([^"]*)"/g)].map(([, a, b]) => a ?? b) : text.split(/[,;]/);
+  return labels.map((label) => label.trim().normalize()).filter((label) => !MISSING.test(label));
 }
 
 /** Distinct labels by file name. */
 export function readWeakTable(path: string): Map<string, string[]> {
-  const clips = new Map<string, string[]>();
-  readTable(path, ['filename', 'event_labels'], (row) => {
-    const filename = row.text('filename');
-    const listed = row.optionalText('event_labels').split(',');
-    const labels = listed.map((label) => label.trim()).filter((label) => label !== '');
-    clips.set(filename, [...new Set([...(clips.get(filename) ?? []), ...labels])]);
-  });
-  return clips;
+  const column = 'event_labels';
+  const clips = readClips(path, [column], (row) => splitLabels(row.optionalText(column)), column);
+  return new Map([...clips].map(([filename, labels]) => [filename, [...new Set(labels)]]));
 }
 
 /** Seconds by file name. Published tables repeat names; the first row counts. */

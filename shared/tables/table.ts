@@ -1,85 +1,44 @@
 import { readFileSync, statSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
 import { InputError, messageOf } from '../errors.js';
-import { findHeader, type Header } from './header.js';
+import { asText, fromText } from './formulas.js';
+import { findHeader } from './header.js';
+import { Row } from './row.js';
 
 const MAX_TABLE_MIB = 128;
-const NUMBER = /^[+-]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:e[+-]?\d+)?$/i;
+/** A Markdown fence, a rule or a comment, when it is all that a row holds. */
+const REMARK = /^(?:(?:`{3}|~{3})\S*|[^\p{L}\p{N}\p{So}]{3,}|#(?:\s.*)?)$/u;
 
-/** The row that `readTable` is at. It is reused, so take values from it and do not keep it. */
-export class Row {
-  line = 0;
-  fields: string[] = [];
-  private firstDecimal?: { mark: string; line: number };
-
-  constructor(
-    private readonly path: string,
-    private readonly header: Header,
-  ) {}
-
-  error(cause: string): InputError {
-    return new InputError(`${this.path}, line ${this.line}: ${cause}`);
-  }
-
-  /** Empty if the row ends before the column. */
-  optionalText(column: string): string {
-    const text = this.fields[this.header.positions.get(column)!] ?? '';
-    if (text.includes('\n')) throw this.error(`${column} runs over several lines; look for a stray quote above`);
-    return text;
-  }
-
-  text(column: string): string {
-    const text = this.optionalText(column);
-    if (text === '') throw this.error(`${column} is empty`);
-    return text;
-  }
-
-  number(column: string): number {
-    const text = this.text(column);
-    const match = NUMBER.exec(text);
-    const value = Number(text.replace(',', '.'));
-    if (!match || !Number.isFinite(value)) throw this.error(`${column} "${text}" is not a number`);
-    const mark = match[1] ?? match[2];
-    if (mark) {
-      // Where both marks occur, one may be grouping thousands.
-      const first = (this.firstDecimal ??= { mark, line: this.line });
-      if (mark !== first.mark) {
-        throw this.error(
-          `${column} "${text}" is ambiguous, as line ${first.line} has "${first.mark}" for a decimal mark; use one mark throughout`,
-        );
-      }
-    }
-    return value;
-  }
-
-  seconds(column: string): number {
-    const value = this.number(column);
-    if (value < 0) throw this.error(`${column} ${value} is negative`);
-    return value;
-  }
-
-  span(): { onset: number; offset: number } {
-    const onset = this.seconds('onset');
-    const offset = this.seconds('offset');
-    if (offset < onset) throw this.error(`offset ${offset} is before onset ${onset}`);
-    return { onset, offset };
-  }
-}
-
-/** Visits each data row of a table that has `columns`. Returns the names of its other columns. */
-export function readTable(path: string, columns: string[], visit: (row: Row) => void): string[] {
+/**
+ * Visits each data row of a table that has `columns`. Returns the names of its other columns.
+ * `listColumn` holds a list with commas, which a careless conversion or a spreadsheet spreads over the fields after it.
+ */
+export function readTable(path: string, columns: string[], visit: (row: Row) => void, listColumn?: string): string[] {
   const text = readText(path).replace(/\r\n?/g, '\n');
   const header = findHeader(path, text, columns);
   const row = new Row(path, header);
   const linesAbove = header.line - 1;
   row.line = linesAbove;
+  const list = listColumn === undefined ? undefined : header.positions.get(listColumn);
 
   function onRecord(record: string[], context: { lines: number }): null {
     row.line = linesAbove + context.lines;
     row.fields = record.map((field) => field.trim());
     const width = row.fields.findLastIndex((field) => field !== '') + 1;
     // Joined files repeat their header.
-    if (width === 0 || header.names.every((name, index) => name === (row.fields[index] ?? ''))) return null;
+    if (width === 0 || header.names.every((name, index) => name === fromText(row.fields[index] ?? ''))) return null;
+    if (width === 1 && REMARK.test(row.fields[0])) return null;
+    if (list !== undefined && width > list + 1 && !header.names[list + 1]) {
+      if (header.delimiter === ',' && header.names.length === list + 1) {
+        row.fields[list] = row.fields.slice(list).join();
+        visit(row);
+        return null;
+      }
+      if (row.fields[list + 1])
+        throw row.error(
+          `"${row.fields[list + 1]}" is in an unnamed column after ${listColumn}; put it in that field, or name its column`,
+        );
+    }
     if (width > header.names.length) {
       throw row.error(
         `${width} fields under a header of ${header.names.length}; name every column, and quote a field that holds the separator`,
@@ -108,8 +67,9 @@ export function readTable(path: string, columns: string[], visit: (row: Row) => 
 }
 
 export function formatTable(rows: (string | number)[][]): string {
-  const quoted = (field: string) => (/["\t]/.test(field) ? `"${field.replaceAll('"', '""')}"` : field);
-  return rows.map((row) => `${row.map((field) => quoted(String(field))).join('\t')}\n`).join('');
+  const quoted = (text: string) => (/["\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
+  const written = (field: string | number) => (typeof field === 'number' ? field : quoted(asText(field)));
+  return rows.map((row) => `${row.map(written).join('\t')}\n`).join('');
 }
 
 function readText(path: string): string {

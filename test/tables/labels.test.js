@@ -4,13 +4,14 @@ import test from 'ava';
 import fc from 'fast-check';
 import { InputError } from '../../dist/shared/errors.js';
 import { formatStrongTable, readDurations, readStrongTable, readWeakTable } from '../../dist/shared/tables/labels.js';
+import { formatTable, readTable } from '../../dist/shared/tables/table.js';
 import { reference, referenceTest, scratch } from '../helpers/files.js';
 
 const HEADER = 'filename\tonset\toffset\tevent_label\n';
-const CLEAN = `${HEADER}a.wav\t0.5\t2.081\tDog\n__proto__\t\t\t\n`;
+const CLEAN = `${HEADER}a.wav\t0.5\t2.081\tDog\nquiet.wav\t\t\t\n`;
 const EVENTS = new Map([
   ['a.wav', [{ label: 'Dog', onset: 0.5, offset: 2.081 }]],
-  ['__proto__', []],
+  ['quiet.wav', []],
 ]);
 const utf16 = Buffer.from(`\ufeff${CLEAN}`, 'utf16le');
 
@@ -30,10 +31,12 @@ for (const [form, content] of Object.entries({
   'UTF-16 BE': Buffer.from(utf16).swap16(),
   quotes: CLEAN.replace(/[^\t\n]+/g, '"$&"'),
   'other, reordered and unnamed columns':
-    ',Event Label,"a, note",OFFSET,Onset,FileName\n0,Dog,"x,\ny",2.081,.5,a.wav\n1,,,,,__proto__',
+    ',Event Label,"a, note",OFFSET,Onset,FileName\n0,Dog,"x,\ny",2.081,.5,a.wav\n1,,,,,quiet.wav',
   'titles and empty rows': `12" speaker, "take 2\n\n${CLEAN.replaceAll('\n', '\n\t\t\t\n\n')}`,
   'trimmed lines': CLEAN.replace(/\t+$/m, ''),
   'NA for no event': CLEAN.replace('\t\t\t', '\tNA\tNA\tNA'),
+  'a Markdown fence': `\`\`\`tsv\n${CLEAN}\`\`\`\n`,
+  'rules and comments': `${CLEAN.replace('\n', '\n-----\n')}# checked twice\t\t\t\n`,
   'a repeated header': CLEAN + HEADER,
 })) {
   test(`reads a table with ${form}`, (t) => t.deepEqual(readStrongTable(saved(content)), EVENTS));
@@ -53,6 +56,10 @@ for (const [content, message] of [
   ['filename,onset,offset,event_label\na,0,5,2,5,Dog', /line 2: 6 fields under a header of 4/],
   ['title\nfilename\tonset\tevent_label\n', /line 2: the header has no column offset/],
   [`Onset\t${HEADER}`, /line 1: more than one column is named onset/],
+  [`${CLEAN}Total\t\t\t\n`, /line 4: "Total" has no labels and is unlike the table's file names/],
+  [`${HEADER}Saved from all.xlsx\na\t1\t2\tDog`, /line 2: "Saved from all.xlsx" has no labels/],
+  [`${HEADER}a\t1\t2\tDog\nend of export`, /line 3: "end of export" has no labels/],
+  [`${HEADER}a\t1\t2\tDog\0`, /line 2: event_label "Dog.u0000" holds a control character/],
   ['\n', /is empty/],
   [Buffer.from(`${HEADER}é`, 'latin1'), /not UTF-8 text/],
 ]) {
@@ -75,13 +82,50 @@ test('weak labels are distinct, and a repeated duration keeps the first', (t) =>
   t.deepEqual([...readDurations(saved('filename;duration\na;9,5\na;3\n'))], [['a', 9.5]]);
 });
 
+test('ids need no extension, and a label is one class however its accents are stored', (t) => {
+  const table = readStrongTable(saved(`${HEADER}Y1_0.000_10.000\t1\t2\tCafe\u0301\n__proto__\n`));
+  t.deepEqual([...table.keys()], ['Y1_0.000_10.000', '__proto__']);
+  t.is(table.get('Y1_0.000_10.000')[0].label, 'Caf\u00e9');
+});
+
+test('a list of weak labels is read whole, or refused', (t) => {
+  const tags = (content) => Object.fromEntries(readWeakTable(saved(content)));
+  for (const content of [
+    'filename,event_labels\na,Dog,Cat\nb,NaN\n```',
+    'filename;event_labels\na;"Dog; Cat"\nb;',
+    `filename,event_labels\na,"['Dog', 'Cat']"\nb,[]`,
+    'filename\tevent_labels\tnote\na\tDog,Cat\tloud\nb',
+  ]) {
+    t.deepEqual(tags(content), { a: ['Dog', 'Cat'], b: [] });
+  }
+  t.throws(() => tags('filename\tevent_labels\t\na\tDog\tCat'), { message: /line 2: "Cat" is in an unnamed column/ });
+});
+
+test("a name is never written as a formula or as a row of its own, and DESED's names stay as they are", (t) => {
+  const names = ['=1+1', '@SUM(A1)', "-2+cmd|' /c calc'!A0", "'=1", 'a\nb', '-1Ro0FgMWTU_120_130.wav', -0.5];
+  t.is(formatTable([names]), `'=1+1\t'@SUM(A1)\t'-2+cmd|' /c calc'!A0\t''=1\t"a\nb"\t-1Ro0FgMWTU_120_130.wav\t-0.5\n`);
+  const values = [];
+  readTable(saved(formatTable([['+class'], ['=x']])), ['+class'], (row) => values.push(row.text('+class')));
+  t.deepEqual(values, ['=x']);
+});
+
 test('a written table reads back the same', (t) => {
-  const name = fc.string({ minLength: 1 }).filter((text) => text === text.trim());
+  const name = fc
+    .oneof(fc.string({ minLength: 1 }), fc.stringMatching(/^['=+@ a-]{1,4}$/))
+    .filter((text) => text === text.trim());
   const time = fc.double({ min: 0, max: 1e4, noNaN: true });
   const event = fc.tuple(name, time, time).map(([label, onset, length]) => ({ label, onset, offset: onset + length }));
-  const roundTrip = fc.property(fc.array(fc.tuple(name, fc.array(event))), (clips) => {
-    t.deepEqual(readStrongTable(saved(formatStrongTable(new Map(clips)))), new Map(clips));
-  });
+  const roundTrip = fc.property(
+    fc.array(
+      fc.tuple(
+        name.map((id) => `${id}.wav`),
+        fc.array(event),
+      ),
+    ),
+    (clips) => {
+      t.deepEqual(readStrongTable(saved(formatStrongTable(new Map(clips)))), new Map(clips));
+    },
+  );
   fc.assert(roundTrip, { seed: 4, numRuns: 50 });
 });
 
