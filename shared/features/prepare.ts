@@ -12,6 +12,8 @@ export interface Preparation {
   device: Device;
   onProgress(done: number, total: number): void;
   signal?: AbortSignal;
+  /** Hears of each file that cannot be read, which is then left out instead of stopping the rest. */
+  onUnreadable?(path: string, message: string): void;
 }
 
 async function extract(paths: string[], settings: FeatureSettings, { device, onProgress, signal }: Preparation) {
@@ -50,6 +52,11 @@ export async function prepareFeatures(
   const missing = [...known.keys()].filter((path) => !known.get(path));
   if (missing.length > 0) {
     (await extract(missing, settings, preparation)).forEach((result, index) => known.set(missing[index], result));
+  }
+  for (const [path, result] of known) {
+    if (typeof result !== 'string' || !preparation.onUnreadable) continue;
+    preparation.onUnreadable(path, result);
+    known.delete(path);
   }
   const refusals = [...known.values()].filter((result) => typeof result === 'string');
   if (refusals.length > REFUSALS_SHOWN) {
