@@ -1,4 +1,4 @@
-import type { Clip, Dataset } from '../../shared/data/desed.js';
+import type { Clip, Dataset } from '../../shared/data/dataset.js';
 import { InputError } from '../../shared/errors.js';
 import { Random } from '../../shared/random.js';
 import {
@@ -15,7 +15,7 @@ import type { Excerpt, LabelledExcerpt, Slot, StepPlan } from '../../shared/trai
 import { mapVectors } from '../../shared/training/vectors.js';
 import type { PreparedData } from './data.js';
 
-/** An epoch ends when the first set runs out. */
+/** An epoch ends when the first set that the batch draws on runs out. */
 export function stepsPerEpoch({ batch }: Recipe, data: Pick<Dataset, ClipKind>): number {
   const short = CLIP_KINDS.find((kind) => data[kind].length < batch[kind]);
   if (short) {
@@ -23,7 +23,8 @@ export function stepsPerEpoch({ batch }: Recipe, data: Pick<Dataset, ClipKind>):
       `batch.${short} is ${batch[short]}, but the data has only ${data[short].length} ${short} clips to train on`,
     );
   }
-  return Math.min(...CLIP_KINDS.map((kind) => Math.floor(data[kind].length / batch[kind])));
+  const drawn = CLIP_KINDS.filter((kind) => batch[kind] > 0);
+  return Math.min(...drawn.map((kind) => Math.floor(data[kind].length / batch[kind])));
 }
 
 export const stepsIn = (recipe: Recipe, data: Dataset): number =>

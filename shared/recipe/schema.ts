@@ -3,7 +3,7 @@ import { augmentSchema } from './augment-schema.js';
 import { fraction, whole } from './fields.js';
 import { modelSchema } from './model-schema.js';
 
-const features = z.strictObject({
+export const featuresSchema = z.strictObject({
   sampleRate: whole(1000, 192_000),
   clipSeconds: z.number().min(0.1).max(120),
   window: whole(16, 16_384).multipleOf(2),
@@ -44,6 +44,8 @@ export type LossName = keyof typeof LOSS_NEEDS;
 
 const LOSS_NAMES = Object.keys(LOSS_NEEDS) as LossName[];
 
+export const batchSchema = z.strictObject({ strong: whole(0, 1024), weak: whole(0, 1024), unlabelled: whole(0, 1024) });
+
 const fields = z.strictObject({
   seed: whole(0, 2 ** 32 - 1),
   epochs: whole(1, 100_000),
@@ -52,9 +54,10 @@ const fields = z.strictObject({
   learningRate: z.number().positive(),
   shards: whole(1, 1024).default(1),
   precision: z.enum(['f32', 'bf16']).default('f32'),
-  batch: z.strictObject({ strong: whole(1, 1024), weak: whole(1, 1024), unlabelled: whole(1, 1024) }),
-  features,
+  batch: batchSchema,
+  features: featuresSchema,
   realStrong: z.boolean().default(false),
+  heldOutRealStrong: fraction.default(0),
   model: modelSchema,
   augment: augmentSchema.default({}),
   teachers: teachers.default({}),
@@ -83,16 +86,21 @@ export const outputFrames = (recipe: Recipe): number => Math.floor(clipFrames(re
 export const frameSeconds = (recipe: Recipe): number =>
   (timePooling(recipe) * recipe.features.hop) / recipe.features.sampleRate;
 
-/** The terms that a recipe uses, in the order in which their values travel. */
-export const lossNames = ({ losses }: Recipe): LossName[] => LOSS_NAMES.filter((name) => name in losses);
+/** The terms that a recipe uses, in the order in which their values travel. A kind's term goes with its clips. */
+export const lossNames = ({ losses, batch }: Recipe): LossName[] =>
+  LOSS_NAMES.filter((name) => name in losses && batch[name as ClipKind] !== 0);
 
 export const batchSize = ({ batch }: Recipe): number => batch.strong + batch.weak + batch.unlabelled;
 
 function* conflicts(recipe: Recipe): Generator<[field: string, message: string]> {
   const { batch, features, model, shards } = recipe;
   const splits = (count: number): boolean => CLIP_KINDS.every((kind) => batch[kind] % count === 0);
+  if (batchSize(recipe) < 2) yield ['batch', 'needs at least two clips'];
+  else if (batch.strong + batch.weak === 0 && !recipe.teachers.pretrained) {
+    yield ['batch', 'needs strong or weak clips to learn from, or a pre-trained teacher'];
+  }
   if (!splits(shards)) {
-    const choices = Array.from({ length: batch.strong }, (_, index) => index + 1).filter(splits);
+    const choices = Array.from({ length: batchSize(recipe) }, (_, index) => index + 1).filter(splits);
     const mix = CLIP_KINDS.map((kind) => batch[kind]).join(' + ');
     yield ['shards', `${shards} shards cannot share ${mix} clips evenly; use ${choices.join(', ')}`];
   }
@@ -105,7 +113,7 @@ function* conflicts(recipe: Recipe): Generator<[field: string, message: string]>
     yield ['model.pooling', `leaves nothing of ${features.mels} mels`];
   }
   if (outputFrames(recipe) < 1) yield ['model.pooling', `leaves nothing of ${clipFrames(features)} frames`];
-  if (lossNames(recipe).length === 0) yield ['losses', 'needs at least one term'];
+  if (lossNames(recipe).length === 0) yield ['losses', 'needs at least one term that the batch has clips for'];
   const parts: Record<string, object> = { model, teachers: recipe.teachers };
   for (const name of lossNames(recipe)) {
     const lacking = LOSS_NEEDS[name].filter((field) => !(field.split('.')[1] in parts[field.split('.')[0]]));
