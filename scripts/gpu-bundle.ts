@@ -15,7 +15,7 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { Command, Option } from 'commander';
 import { audioLibraries } from '../shared/native/audio.js';
 import { runCommand } from '../shared/native/commands.js';
-import { cachePath, packagePath } from '../shared/paths.js';
+import { nativeCachePath, packagePath } from '../shared/paths.js';
 
 const NAME = 'sedfleet-gpu-check';
 const MAX_BYTES = 64 * 2 ** 20;
@@ -66,7 +66,8 @@ async function copyAudioLibraries(root: string): Promise<void> {
   const loaded = ['libsndfile.so.1', 'libsoxr.so.0'].map((name) => audioLibraries.path('lib', name));
   const needed = [...(await runCommand('ldd', loaded)).matchAll(/=> (.*) \(0x/g)].map(([, path]) => resolve(path));
   for (const path of [audioLibraries.path('.ready'), ...loaded, ...needed]) {
-    if (path.startsWith(audioLibraries.path())) copyFile(path, join(root, 'cache', relative(cachePath(), path)));
+    if (!path.startsWith(audioLibraries.path())) continue;
+    copyFile(path, join(root, 'cache/native', relative(nativeCachePath(), path)));
   }
 }
 

@@ -13,6 +13,11 @@ export function cachePath(...parts: string[]): string {
   return resolve(root, ...parts);
 }
 
+/** Apart from the rest in an image, where it is installed at build time and is read-only. */
+export function nativeCachePath(...parts: string[]): string {
+  return resolve(process.env.SEDFLEET_NATIVE_CACHE || cachePath('native'), ...parts);
+}
+
 export function featureCachePath(): string {
   return resolve(process.env.SEDFLEET_FEATURE_CACHE || cachePath('features'));
 }

@@ -7,7 +7,7 @@ import { findConda } from '../../shared/native/conda.js';
 import { findNatsServer } from '../../shared/native/nats-server.js';
 import type { NativePart } from '../../shared/native/part.js';
 import { tensorflow } from '../../shared/native/tensorflow.js';
-import { cachePath, featureCachePath } from '../../shared/paths.js';
+import { featureCachePath, nativeCachePath } from '../../shared/paths.js';
 import { release } from '../../shared/release.js';
 import { startEngine } from '../../shared/training/engine.js';
 
@@ -91,7 +91,7 @@ export async function doctorCommand(): Promise<Diagnosis> {
       'optional',
       () => findConda() ?? lacking('none on PATH; set-up fetches micromamba when it needs one'),
     ),
-    check('caches', 'missing', () => `${cachePath('native')}, ${featureCachePath()}`),
+    check('caches', 'missing', () => `${nativeCachePath()}, ${featureCachePath()}`),
   ]);
   return { ok: findings.every(({ status }) => status !== 'missing'), findings };
 }

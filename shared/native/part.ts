@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ExplainedError, messageOf } from '../errors.js';
 import { sha256 } from '../hash.js';
-import { cachePath } from '../paths.js';
+import { nativeCachePath } from '../paths.js';
 
 /** A native dependency, installed once into the per-user cache. */
 export class NativePart {
@@ -14,7 +14,7 @@ export class NativePart {
   ) {}
 
   path(...parts: string[]): string {
-    return cachePath('native', `${this.name}-${sha256(...this.pins, process.arch).slice(0, 12)}`, ...parts);
+    return nativeCachePath(`${this.name}-${sha256(...this.pins, process.arch).slice(0, 12)}`, ...parts);
   }
 
   get installed(): boolean {
@@ -24,7 +24,7 @@ export class NativePart {
   /** Safe to interrupt and to run in several processes at once: the mark is written last, under a lock. */
   async ensure(): Promise<void> {
     if (this.installed) return;
-    mkdirSync(cachePath('native'), { recursive: true });
+    mkdirSync(nativeCachePath(), { recursive: true });
     const { lock } = await import('proper-lockfile');
     const folder = this.path();
     const unlock = await lock(folder, { realpath: false, retries: { retries: 7200, factor: 1, minTimeout: 500 } });
