@@ -1,26 +1,19 @@
-// The tree-structured Parzen estimator (Bergstra et al. 2011), with the multivariate kernels that Watanabe (2023)
-// recommends: propose the point that is likeliest among the best trials, relative to the rest.
+// The tree-structured Parzen estimator (Bergstra et al. 2011), with multivariate kernels and weights that favour the
+// very best (Watanabe 2023): propose the point that is likeliest among the best trials, relative to the rest.
 import { Random } from '../../shared/random.js';
 import { axisOf, type Axis } from './axis.js';
-import { Parzen } from './parzen.js';
+import { Parzen, type Kernel } from './parzen.js';
 import { randomPoint } from './random.js';
 import type { Params, Space } from './space.js';
 import { firstUntried } from './untried.js';
 
-export const STARTUP_TRIALS = 10;
-
-export const T = {
-  share: 0.15,
-  most: 25,
-  candidates: 24,
-  width: 0.2,
-  decay: 0.5,
-  rest: 1,
-  power: 1,
-  prior: 1,
-  adapt: 0.5,
-  cat: 0.5,
-};
+// These figures were chosen on other functions than those of bench/tpe.ts, which must stay a fair test.
+export const STARTUP_TRIALS = 6;
+const BEST_SHARE = 0.12;
+const MOST_BEST = 25;
+const CANDIDATES = 24;
+/** The chance that a candidate leaves a good trial's listed value for any of them. */
+const LIST_WIDTH = 0.4;
 /** The rest are thinned to this many, which bounds a proposal's cost. */
 const MOST_OTHERS = 256;
 
@@ -30,22 +23,32 @@ export interface Observation {
   rank: number;
 }
 
-/** The best trials, best first. Those that tie with the worst say nothing of where to look, so none is among them. */
+/** The best trials, best first. A score that many share, such as 0, says nothing of where to look. */
 function bestOf(history: Observation[]): Observation[] {
-  const count = Math.min(T.most, Math.ceil(T.share * history.length));
-  const worst = history.reduce((least, { rank }) => Math.min(least, rank), Infinity);
-  const best: Observation[] = [];
+  const count = Math.min(MOST_BEST, Math.ceil(BEST_SHARE * history.length));
+  const top: Observation[] = [];
   for (const trial of history) {
-    if (trial.rank <= (best[count - 1]?.rank ?? worst)) continue;
-    best.splice(best.findLastIndex(({ rank }) => rank >= trial.rank) + 1, 0, trial);
-    best.length = Math.min(best.length, count);
+    if (top.length > count && trial.rank <= top[count].rank) continue;
+    top.splice(top.findLastIndex(({ rank }) => rank >= trial.rank) + 1, 0, trial);
+    top.length = Math.min(top.length, count + 1);
   }
-  return best;
+  const cut = top.pop()?.rank ?? Infinity;
+  if (top[0]?.rank > cut) return top.filter(({ rank }) => rank > cut);
+  return history.filter(({ rank }) => rank === cut).length < history.length / 3 ? top : [];
 }
 
-function widthsFor(axes: Axis[], trials: number): number[] {
-  const width = T.width * (trials / STARTUP_TRIALS) ** -T.decay;
-  return axes.map(({ ordered, size }) => (ordered ? Math.max(width, 0.5 / size) : T.cat));
+/** Kernels narrow as trials come in, but stay wide along an axis on which the best trials disagree. */
+function widthsFor(axes: Axis[], best: Kernel[], trials: number): number[] {
+  const narrowest = Math.max(0.01, 0.22 * Math.max(1, trials / 10) ** -0.8);
+  const total = best.reduce((sum, { weight }) => sum + weight, 0);
+  const mean = (of: (centre: number[]) => number): number =>
+    best.reduce((sum, { centre, weight }) => sum + (of(centre) * weight) / total, 0);
+  return axes.map(({ ordered, size }, axis) => {
+    if (!ordered) return LIST_WIDTH;
+    const middle = mean((centre) => centre[axis]);
+    const spread = Math.sqrt(mean((centre) => (centre[axis] - middle) ** 2));
+    return Math.max(Math.hypot(narrowest, 0.6 * spread), 0.35 / size);
+  });
 }
 
 /** `pending` points count among the rest (the constant liar), so that trials that run together differ. */
@@ -55,32 +58,28 @@ export function tpePoint(space: Space, seed: number, index: number, history: Obs
   const names = Object.keys(space);
   const axes = names.map((name) => axisOf(space[name]));
   const locate = (params: Params): number[] => axes.map((axis, at) => axis.positionOf(params[names[at]]));
+  const thinned = (points: Params[]): Kernel[] => {
+    const stride = Math.ceil(points.length / MOST_OTHERS);
+    return points.filter((_, at) => at % stride === 0).map((params) => ({ centre: locate(params), weight: stride }));
+  };
 
-  const best = bestOf(history);
-  const chosen = new Set(best);
-  const others = history.filter((trial) => !chosen.has(trial));
-  const stride = Math.ceil(others.length / MOST_OTHERS);
-  const smoothing = { widths: widthsFor(axes, Math.max(history.length, STARTUP_TRIALS)), priorWeight: T.prior };
-  const good = new Parzen(
-    axes,
-    best.map(({ params }, place) => ({ centre: locate(params), weight: 2 * (1 - place / best.length) })),
-    smoothing,
-  );
-  const rest = new Parzen(
-    axes,
-    [
-      ...others.filter((_, at) => at % stride === 0).map(({ params }) => ({ centre: locate(params), weight: stride })),
-      ...pending.slice(-MOST_OTHERS).map((params) => ({ centre: locate(params), weight: 1 })),
-    ],
-    smoothing,
-  );
-  const candidates = Array.from({ length: T.candidates }, () => {
+  const best = new Set(bestOf(history));
+  const others = history.filter((trial) => !best.has(trial)).map(({ params }) => params);
+  const kernels = [...best].map(({ params }, place) => ({
+    centre: locate(params),
+    weight: 4 * (1 - place / best.size) ** 3,
+  }));
+  const widths = widthsFor(axes, kernels, history.length);
+  const good = new Parzen(axes, kernels, widths);
+  const rest = new Parzen(axes, [...thinned(others), ...thinned(pending)], widths);
+
+  const candidates = Array.from({ length: CANDIDATES }, () => {
     const params = Object.fromEntries(good.sample(random).map((share, at) => [names[at], axes[at].valueAt(share)]));
     const point = locate(params);
     return { params, promise: good.density(point) / rest.density(point) };
   })
     .sort((a, b) => b.promise - a.promise)
     .map(({ params }) => params);
-  const tried = [...history.map(({ params }) => params), ...pending];
+  const tried = history.map(({ params }) => params).concat(pending);
   return firstUntried(space, candidates, tried, random) ?? candidates[0];
 }
