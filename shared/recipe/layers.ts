@@ -26,7 +26,7 @@ export function merge(base: unknown, changes: unknown): unknown {
   return Object.fromEntries(merged);
 }
 
-function parseYaml(text: string, source: string): unknown {
+export function parseYaml(text: string, source: string): unknown {
   try {
     return parse(text);
   } catch (error) {

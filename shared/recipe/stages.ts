@@ -25,7 +25,7 @@ const stagesSchema = z
   .min(1)
   .max(64);
 
-function check<Checked>(schema: z.ZodType<Checked>, value: unknown, source: string): Checked {
+export function check<Checked>(schema: z.ZodType<Checked>, value: unknown, source: string): Checked {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const problems = result.error.issues.flatMap((issue) =>
