@@ -54,6 +54,10 @@ export class Display {
   showFeatures = (done: number, total: number): void =>
     this.update([`Features ${bar(done / total)} ${done}/${total} clips`], done === total);
 
+  showLine(line: string): void {
+    this.update([line], false);
+  }
+
   show(event: RunEvent): void {
     switch (event.type) {
       case 'run':

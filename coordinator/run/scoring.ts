@@ -1,10 +1,12 @@
 // Scores a set of clips with a model, wherever the model runs.
 import type { Clip, ScoredSet } from '../../shared/data/desed.js';
+import { Blend, spacingOf, windowOf, type ClipScores, type WindowScores } from '../../shared/detection/overlap.js';
 import type { ClipFeatures } from '../../shared/features/catalogue.js';
+import { windowStarts } from '../../shared/features/windows.js';
 import { scoreFrames, type Extras, type Reference, type Score } from '../../shared/metrics/score.js';
 import { scoreWith } from '../../shared/postprocess/apply.js';
 import { DEFAULT_MEDIAN_FRAMES, type PostProcessing } from '../../shared/postprocess/settings.js';
-import { clipFrames, outputFrames, timePooling, type Recipe } from '../../shared/recipe/schema.js';
+import type { Recipe } from '../../shared/recipe/schema.js';
 import type { FrameScores } from '../../shared/tables/frame-scores.js';
 import type { LabelledExcerpt } from '../../shared/training/plan.js';
 import type { Scores } from '../../shared/training/programs.js';
@@ -21,63 +23,38 @@ export interface Scorer {
   predict: Predict;
 }
 
-export interface ClipScores extends FrameScores {
-  /** For the clip as a whole, one for each class. */
-  tags: Float32Array;
-}
+export type { ClipScores };
 
-/** The output frames at which a clip's excerpts start: end to end, with the last one pulled back to fit. */
-function excerptStarts(recipe: Recipe, melFrames: number): number[] {
-  const last = Math.floor((melFrames - clipFrames(recipe.features)) / timePooling(recipe));
-  const length = outputFrames(recipe);
-  return Array.from({ length: Math.ceil(last / length) + 1 }, (_, index) => Math.min(index * length, last));
-}
+type NamedClip = Pick<Clip, 'name' | 'path'>;
 
-/** Nothing is detected in the silence that pads a short clip. */
-function cutAt(seconds: number, { boundaries, values, tags }: ClipScores): ClipScores {
-  const starts = Array.from(boundaries)
-    .slice(0, -1)
-    .filter((start) => start < seconds);
-  const end = Math.min(boundaries[starts.length], seconds);
-  return { boundaries: [...starts, end], values: values.subarray(0, starts.length * tags.length), tags };
-}
-
-export async function predictClips(
-  { recipe, classes, features, predict }: Scorer,
-  clips: Pick<Clip, 'name' | 'path'>[],
+/** In the windows that `detect` takes. `score` answers for each excerpt, in order. */
+export async function scoreExcerpts(
+  { recipe, classes, features }: Omit<Scorer, 'predict'>,
+  clips: NamedClip[],
+  score: (excerpts: LabelledExcerpt[]) => Promise<WindowScores[]>,
 ): Promise<Map<string, ClipScores>> {
-  const [length, width, pooling] = [outputFrames(recipe), classes.length, timePooling(recipe)];
-  const scores = new Map<string, ClipScores>();
-  const parts = clips.flatMap(({ name, path }) => {
+  const blends = clips.map(() => new Blend(recipe, classes.length));
+  const parts = clips.flatMap(({ path }, index) => {
     const clip = features.get(path)!;
-    const starts = excerptStarts(recipe, clip.frames);
-    const frames = starts.at(-1)! + length;
-    const { hop, sampleRate } = recipe.features;
-    const boundaries = Float64Array.from({ length: frames + 1 }, (_, frame) => (frame * pooling * hop) / sampleRate);
-    const target = { boundaries, values: new Float32Array(frames * width), tags: new Float32Array(width) };
-    scores.set(name, target);
-    return starts.map((start, index) => ({
-      excerpt: { features: clip.features, firstFrame: start * pooling, spans: [], tags: [] },
-      target,
-      start,
-      // Frames that the excerpt before has scored already.
-      overlap: index * length - start,
+    return windowStarts(recipe.features, spacingOf(recipe), clip.frames).map((firstFrame) => ({
+      excerpt: { features: clip.features, firstFrame, spans: [], tags: [] },
+      blend: blends[index],
     }));
   });
-  const chunks = Array.from({ length: Math.ceil(parts.length / CHUNK) }, (_, index) =>
-    parts.slice(index * CHUNK, (index + 1) * CHUNK),
-  );
-  await Promise.all(
-    chunks.map(async (chunk) => {
-      const result = await predict(chunk.map(({ excerpt }) => excerpt));
-      chunk.forEach(({ target, start, overlap }, index) => {
-        const frames = result.frames.subarray((index * length + overlap) * width, (index + 1) * length * width);
-        target.values.set(frames, (start + overlap) * width);
-        target.tags = target.tags.map((most, column) => Math.max(most, result.clips[index * width + column]));
-      });
-    }),
-  );
-  return new Map(clips.map(({ name, path }) => [name, cutAt(features.get(path)!.seconds, scores.get(name)!)]));
+  const windows = await score(parts.map(({ excerpt }) => excerpt));
+  parts.forEach(({ excerpt, blend }, index) => blend.add(excerpt.firstFrame, windows[index]));
+  return new Map(clips.map(({ name, path }, index) => [name, blends[index].upTo(features.get(path)!.seconds)]));
+}
+
+export function predictClips(scorer: Scorer, clips: NamedClip[]): Promise<Map<string, ClipScores>> {
+  return scoreExcerpts(scorer, clips, async (excerpts) => {
+    const chunks = Array.from({ length: Math.ceil(excerpts.length / CHUNK) }, async (_, index) => {
+      const chunk = excerpts.slice(index * CHUNK, (index + 1) * CHUNK);
+      const scores = await scorer.predict(chunk);
+      return chunk.map((_, place) => windowOf(scores, place, chunk.length));
+    });
+    return (await Promise.all(chunks)).flat();
+  });
 }
 
 /** Where the durations table lacks a clip, its audio says how long it is, rounded as in DESED's tables. */

@@ -1,89 +1,37 @@
-import koffi from 'koffi';
-import { InputError } from '../errors.js';
-import { audioLibraries } from '../native/audio.js';
+import { joinFloats } from '../bytes.js';
+import { resampled, soxrVersion } from './resample.js';
+import { sndfileVersion, SoundFile, unreadable } from './sound-file.js';
 
-const sndfile = koffi.load(audioLibraries.path('lib/libsndfile.so.1'));
-const soxr = koffi.load(audioLibraries.path('lib/libsoxr.so.0'));
+export const audioVersions = (): string => `${sndfileVersion()}, ${soxrVersion()}`;
 
-koffi.struct('SF_INFO', {
-  frames: 'int64',
-  samplerate: 'int',
-  channels: 'int',
-  format: 'int',
-  sections: 'int',
-  seekable: 'int',
-});
-const open = sndfile.func('void *sf_open(const char *path, int mode, _Out_ SF_INFO *info)');
-const readFrames = sndfile.func('int64 sf_readf_float(void *file, float *frames, int64 count)');
-const errorCode = sndfile.func('int sf_error(void *file)');
-const errorText = sndfile.func('const char *sf_strerror(void *file)');
-const close = sndfile.func('int sf_close(void *file)');
-const resampleOnce = soxr.func(
-  'const char *soxr_oneshot(double from, double to, uint32_t channels, const float *input, size_t length, size_t *read,' +
-    'float *output, size_t room, size_t *written, const void *io, const void *quality, const void *runtime)',
-);
-
-export const audioVersions = (): string =>
-  [sndfile.func('const char *sf_version_string()')(), soxr.func('const char *soxr_version()')()].join(', ');
-
-const SFM_READ = 0x10;
-const BLOCK_SAMPLES = 2 ** 18;
 const MAX_SECONDS = 3600;
+/** Anything else is a damaged header, and would be resampled for hours. */
+const [LOWEST_RATE, HIGHEST_RATE] = [1000, 2_000_000];
 
-/** The mean of the channels, at the file's own rate. Reads to the end, since a header may not give the length. */
-function readMono(path: string): { samples: Float32Array; sampleRate: number } {
-  const refuse = (cause: string): InputError => new InputError(`cannot read the audio in ${path}: ${cause}`);
-  const info = { samplerate: 0, channels: 0 };
-  const file = open(path, SFM_READ, info);
-  if (!file) throw refuse(errorText(null));
+/** Mono audio of any length at `sampleRate`. Each block overwrites the last. */
+export function* streamAudio(path: string, sampleRate: number): Generator<Float32Array> {
+  const file = new SoundFile(path);
   try {
-    const { samplerate: sampleRate, channels } = info;
-    const block = new Float32Array(BLOCK_SAMPLES);
-    let samples = new Float32Array(BLOCK_SAMPLES);
-    let length = 0;
-    for (;;) {
-      const count = Number(readFrames(file, block, Math.floor(block.length / channels)));
-      if (errorCode(file) !== 0) throw refuse(errorText(file));
-      if (count === 0) break;
-      if (length + count > MAX_SECONDS * sampleRate) throw refuse('it is longer than the limit of an hour');
-      if (length + count > samples.length) {
-        const larger = new Float32Array(2 * samples.length);
-        larger.set(samples);
-        samples = larger;
-      }
-      for (let frame = 0; frame < count; frame++) {
-        let sum = 0;
-        for (let channel = 0; channel < channels; channel++) sum += block[frame * channels + channel];
-        if (!Number.isFinite(sum)) throw refuse(`sample ${length} is not a finite number`);
-        samples[length++] = sum / channels;
-      }
+    if (file.sampleRate < LOWEST_RATE || file.sampleRate > HIGHEST_RATE) {
+      throw unreadable(path, `its header gives ${file.sampleRate} Hz, outside ${LOWEST_RATE} to ${HIGHEST_RATE}`);
     }
-    if (length === 0) throw refuse('it holds no samples');
-    return { samples: samples.subarray(0, length), sampleRate };
+    const blocks = file.monoBlocks();
+    yield* file.sampleRate === sampleRate ? blocks : resampled(blocks, file.sampleRate, sampleRate);
   } finally {
-    close(file);
+    file.close();
   }
 }
 
-/** Mono audio at `sampleRate`. libsoxr's default quality is the one that librosa asks for. */
-export function decodeAudio(path: string, sampleRate: number): Float32Array {
-  const source = readMono(path);
-  if (source.sampleRate === sampleRate) return source.samples;
-  const { length } = source.samples;
-  const output = new Float32Array(Math.ceil((length * sampleRate) / source.sampleRate));
-  const input = [source.samples, length, null];
-  const failure = resampleOnce(
-    source.sampleRate,
-    sampleRate,
-    1,
-    ...input,
-    output,
-    output.length,
-    null,
-    null,
-    null,
-    null,
-  );
-  if (failure) throw new InputError(`cannot resample ${path} from ${source.sampleRate} Hz: ${failure}`);
-  return output;
+/** `streamAudio` for a caller that keeps something of every block. */
+export function* streamClip(path: string, sampleRate: number): Generator<Float32Array> {
+  let length = 0;
+  for (const block of streamAudio(path, sampleRate)) {
+    length += block.length;
+    if (length > MAX_SECONDS * sampleRate) throw unreadable(path, 'it is longer than the limit of an hour');
+    yield block;
+  }
 }
+
+/** Mono audio at `sampleRate`, whole. */
+export const decodeAudio = (path: string, sampleRate: number): Float32Array =>
+  joinFloats(Array.from(streamClip(path, sampleRate), (block) => block.slice()));

@@ -12,6 +12,9 @@ export interface Device {
 
 export const CPU: Device = { kind: 'cpu', name: 'cpu' };
 
+/** One size, so that one program serves: what fits a CPU's caches, or what fills a GPU. */
+export const predictionBatch = (kind: Device['kind']): number => (kind === 'cuda' ? 48 : 4);
+
 /** Every visible GPU, or the CPU alone. A GPU that is there but does not work is an error, even for `auto`. */
 export async function findDevices(choice: DeviceChoice): Promise<Device[]> {
   if (choice === 'cpu') return [CPU];

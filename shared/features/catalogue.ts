@@ -8,7 +8,7 @@ import type { FeatureSettings } from '../recipe/schema.js';
 import { hasFeatures } from './files.js';
 
 /** Raised whenever the same settings would give other features. */
-const FORMAT = 1;
+const FORMAT = 2;
 
 export interface ClipFeatures {
   /** The hashes of the audio file and of its features. */

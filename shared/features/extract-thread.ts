@@ -1,7 +1,7 @@
 // One thread of the piscina pool: an audio file goes in, and its features land in the cache.
 import { readFileSync } from 'node:fs';
 import { workerData } from 'piscina';
-import { decodeAudio } from '../audio/decode.js';
+import { streamClip } from '../audio/decode.js';
 import { bytesOf } from '../bytes.js';
 import { openRuntime } from '../engine/open.js';
 import { InputError, messageOf } from '../errors.js';
@@ -10,19 +10,18 @@ import type { FeatureSettings } from '../recipe/schema.js';
 import { allFinite } from '../training/vectors.js';
 import { Catalogue, stampOf, type ClipFeatures } from './catalogue.js';
 import { writeFeatures } from './files.js';
-import { melExtractor } from './mel.js';
+import { streamExtractor } from './mel.js';
 
 const { settings, device }: { settings: FeatureSettings; device: string } = workerData;
 const catalogue = new Catalogue(settings, device);
-let melOf: ReturnType<typeof melExtractor> | undefined;
+let melOf: ReturnType<typeof streamExtractor> | undefined;
 
 async function compute(path: string, audio: string): Promise<ClipFeatures> {
-  const samples = decodeAudio(path, settings.sampleRate);
-  melOf ??= melExtractor(openRuntime(), settings);
-  const magnitudes = melOf(samples);
+  melOf ??= streamExtractor(openRuntime(), settings);
+  const { magnitudes, seconds } = melOf(streamClip(path, settings.sampleRate));
   if (!allFinite(magnitudes)) throw new InputError(`the samples in ${path} are far too large to be audio`);
   const features = await writeFeatures(bytesOf(magnitudes));
-  return { audio, features, frames: magnitudes.length / settings.mels, seconds: samples.length / settings.sampleRate };
+  return { audio, features, frames: magnitudes.length / settings.mels, seconds };
 }
 
 function hashOf(path: string): string {

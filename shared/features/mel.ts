@@ -1,22 +1,25 @@
 // torchaudio's MelSpectrogram as the official baseline sets it, and the scaling that follows mixup.
 import * as tf from '@tensorflow/tfjs';
+import { joinFloats } from '../bytes.js';
 import { jit } from '../engine/jit.js';
 import { exactMatMul, spectrumMagnitude } from '../engine/ops.js';
-import { take, vector, type HostTensor, type Runtime } from '../engine/runtime.js';
-import { clipFrames, clipSamples, type FeatureSettings } from '../recipe/schema.js';
+import { take, vector, type DeviceTensor, type HostTensor, type Runtime } from '../engine/runtime.js';
+import { clipFrames, type FeatureSettings } from '../recipe/schema.js';
+import { hertzAt } from './mel-scale.js';
+import { AudioWindows, windowRows } from './windows.js';
 
 const symmetricHamming = (length: number): Float32Array =>
   Float32Array.from({ length }, (_, index) => 0.54 - 0.46 * Math.cos((2 * Math.PI * index) / (length - 1)));
 
 /** [bins, mels]: triangles on the HTK scale, each peaking at 1. */
-function melFilters({ sampleRate, window, mels, minHz, maxHz }: FeatureSettings): HostTensor {
-  const [low, high] = [minHz, maxHz].map((hertz) => Math.log1p(hertz / 700));
-  const edge = (index: number): number => 700 * Math.expm1(low + ((high - low) * index) / (mels + 1));
+function melFilters(settings: FeatureSettings): HostTensor {
+  const { sampleRate, window, mels } = settings;
+  const edges = Array.from({ length: mels + 2 }, (_, index) => hertzAt(settings, index / (mels + 1)));
   const bins = window / 2 + 1;
-  const data = Float32Array.from({ length: bins * mels }, (_, index) => {
-    const hertz = (Math.floor(index / mels) * sampleRate) / window;
-    const [left, peak, right] = [0, 1, 2].map((side) => edge((index % mels) + side));
-    return Math.max(0, Math.min((hertz - left) / (peak - left), (right - hertz) / (right - peak)));
+  const data = new Float32Array(bins * mels).map((_, index) => {
+    const [hertz, mel] = [(Math.floor(index / mels) * sampleRate) / window, index % mels];
+    const rising = (hertz - edges[mel]) / (edges[mel + 1] - edges[mel]);
+    return Math.max(0, Math.min(rising, (edges[mel + 2] - hertz) / (edges[mel + 2] - edges[mel + 1])));
   });
   return { shape: [bins, mels], data };
 }
@@ -28,39 +31,33 @@ function melMagnitudes(hops: tf.Tensor, taper: tf.Tensor, filters: tf.Tensor, fr
   return exactMatMul(spectrumMagnitude(framed.mul(taper)), filters);
 }
 
-/** Zeros up to a clip's length, then `margin` mirrored samples on each side, then zeros up to `length`. */
-function centred(samples: Float32Array, least: number, margin: number, length: number): Float32Array {
-  const padded = new Float32Array(length);
-  padded.set(samples, margin);
-  const last = margin + Math.max(samples.length, least) - 1;
-  for (let distance = 1; distance <= margin; distance++) {
-    padded[margin - distance] = padded[margin + distance];
-    padded[last + distance] = padded[last - distance];
-  }
-  return padded;
-}
-
-/** Turns mono audio into [frames, mels]: a clip's frames for short audio, and all of them for long audio. */
-export function melExtractor(runtime: Runtime, settings: FeatureSettings): (samples: Float32Array) => Float32Array {
-  const { window, hop, mels } = settings;
-  const chunk = clipFrames(settings);
-  const rows = chunk + Math.ceil(window / hop) - 1;
-  const taper = runtime.upload(vector(symmetricHamming(window)));
+/** From the samples of an `AudioWindow` to its [time, mels]. */
+export function melProgram(runtime: Runtime, settings: FeatureSettings): (samples: Float32Array) => DeviceTensor {
+  const taper = runtime.upload(vector(symmetricHamming(settings.window)));
   const filters = runtime.upload(melFilters(settings));
   const program = jit(runtime, ({ hops, taper, filters }: Record<'hops' | 'taper' | 'filters', tf.Tensor>) => ({
-    magnitudes: melMagnitudes(hops, taper, filters, chunk),
+    magnitudes: melMagnitudes(hops, taper, filters, clipFrames(settings)),
   }));
-  return (samples) => {
-    const frames = Math.max(chunk, 1 + Math.floor(samples.length / hop));
-    const chunks = Math.ceil(frames / chunk);
-    const padded = centred(samples, clipSamples(settings), window / 2, (chunks * chunk + 1) * hop + window);
-    const features = new Float32Array(chunks * chunk * mels);
-    for (let first = 0; first < frames; first += chunk) {
-      const hops = { shape: [rows, hop], data: padded.subarray(first * hop, (first + rows) * hop) };
-      features.set(take(program({ hops, taper, filters }).magnitudes), first * mels);
-    }
-    return features.subarray(0, frames * mels);
+  return (data) => program({ hops: { shape: [windowRows(settings), settings.hop], data }, taper, filters }).magnitudes;
+}
+
+/** Turns a stream of mono audio into [frames, mels]: a clip's frames for short audio, and all of them for long audio. */
+export function streamExtractor(runtime: Runtime, settings: FeatureSettings) {
+  const melOf = melProgram(runtime, settings);
+  const stride = clipFrames(settings);
+  return (blocks: Iterable<Float32Array>): { magnitudes: Float32Array; seconds: number } => {
+    const windows = new AudioWindows(blocks, settings, { stride, grid: 1 });
+    const parts = Array.from(windows, ({ firstFrame, samples }, index) =>
+      take(melOf(samples)).subarray((index * stride - firstFrame) * settings.mels),
+    );
+    return { magnitudes: parts.length === 1 ? parts[0] : joinFloats(parts), seconds: windows.seconds };
   };
+}
+
+/** The same for audio that is in memory. */
+export function melExtractor(runtime: Runtime, settings: FeatureSettings): (samples: Float32Array) => Float32Array {
+  const extract = streamExtractor(runtime, settings);
+  return (samples) => extract([samples]).magnitudes;
 }
 
 /** Magnitudes [clips, time, mels] to decibels, scaled to 0..1 within each clip. */

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { ExplainedError, messageOf } from '../errors.js';
 
@@ -11,7 +11,7 @@ async function syncFolder(folder: string): Promise<void> {
 /** Readers see the old file or the whole new one. With `durable`, so does whoever looks after a power cut. */
 export async function writeWhole(
   path: string,
-  parts: Uint8Array[],
+  parts: Iterable<Uint8Array | string>,
   { durable = true, mode = 0o666 } = {},
 ): Promise<void> {
   const temporary = `${path}.${randomUUID()}.partial`;
@@ -19,7 +19,7 @@ export async function writeWhole(
     await mkdir(dirname(path), { recursive: true });
     const handle = await open(temporary, 'wx', mode);
     try {
-      await handle.writeFile(Buffer.concat(parts));
+      await writeFile(handle, parts);
       if (durable) await handle.sync();
     } finally {
       await handle.close();

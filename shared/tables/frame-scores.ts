@@ -19,17 +19,22 @@ export interface ScoreFolder {
 
 /** Allows for rounding in the written times, and is far below any frame's length. */
 const GAP_TOLERANCE_SECONDS = 1e-4;
+const PART_CHARACTERS = 2 ** 20;
 
 /** Only the last extension goes, because DESED's names are full of dots. */
 export function clipId(filename: string): string {
   return parse(filename).name;
 }
 
+/** The id of a clip whose file name alone is not its own. */
+export const flatName = (filename: string): string => filename.replaceAll('/', '_');
+
 /** Reads the columns `classes` from each `<clip id>.tsv`. Every table must belong to one of `filenames`. */
 export function readScoreFolder(folder: string, filenames: Iterable<string>, classes: string[]): ScoreFolder {
   const owners = new Map<string, string[]>();
   for (const filename of filenames) {
-    for (const id of new Set([clipId(filename), filename])) owners.set(id, [...(owners.get(id) ?? []), filename]);
+    for (const id of new Set([clipId(filename), flatName(filename)]))
+      owners.set(id, [...(owners.get(id) ?? []), filename]);
   }
   const { tables, others } = listTables(folder);
   const scores = new Map<string, FrameScores>();
@@ -65,12 +70,21 @@ function readScoreTable(path: string, classes: string[]): { frames: FrameScores;
   return { frames: { boundaries, values: Float64Array.from(values) }, otherColumns };
 }
 
-/** One clip's table, as `readScoreFolder` reads it. */
-export function formatScoreTable({ boundaries, values }: FrameScores, classes: string[]): string {
-  const rows = Array.from({ length: boundaries.length - 1 }, (_, frame) => [
-    boundaries[frame],
-    boundaries[frame + 1],
-    ...values.subarray(frame * classes.length, (frame + 1) * classes.length),
-  ]);
-  return formatTable([['onset', 'offset', ...classes], ...rows]);
+/** One clip's table in parts, since a day's does not fit in a string. */
+export function* scoreTableParts({ boundaries, values }: FrameScores, classes: string[]): Generator<string> {
+  yield formatTable([['onset', 'offset', ...classes]]);
+  const width = classes.length;
+  let part = '';
+  for (let frame = 0; frame + 1 < boundaries.length; frame++) {
+    const scores = values.subarray(frame * width, (frame + 1) * width);
+    part += `${boundaries[frame]}\t${boundaries[frame + 1]}\t${scores.join('\t')}\n`;
+    if (part.length < PART_CHARACTERS) continue;
+    yield part;
+    part = '';
+  }
+  yield part;
 }
+
+/** One clip's table, as `readScoreFolder` and sed_scores_eval read it. */
+export const formatScoreTable = (frames: FrameScores, classes: string[]): string =>
+  [...scoreTableParts(frames, classes)].join('');

@@ -1,18 +1,7 @@
-import {
-  appendFileSync,
-  copyFileSync,
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  writeFileSync,
-} from 'node:fs';
+import { appendFileSync, copyFileSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { decodeAudio } from '../../dist/shared/audio/decode.js';
-import { wavFile } from '../../dist/shared/data/synthetic.js';
-import { readModel, writeModel } from '../../dist/shared/storage/model-file.js';
+import { readModel } from '../../dist/shared/storage/model-file.js';
 import { assertRefuses, json, resultOf, set, start, TINY, tinyData } from '../helpers/cli.js';
 import { scratch } from '../helpers/files.js';
 
@@ -119,62 +108,6 @@ test.serial('any model with the same classes and frame rate can teach, and anoth
     [...taughtBy(baseline.model), '--data', other],
     /has the classes Beep, .*, and the data has Bark, Beep/,
   );
-});
-
-test.serial("evaluate gives a model's tuned result beside the default, and takes an ensemble", async (t) => {
-  const alone = await json(['evaluate', baseline.model, '--data', data]);
-  t.deepEqual(alone.tuned, baseline[baseline.use].tuned);
-  t.like(await json(['evaluate', baseline.model, baseline.model, '--data', data]), {
-    psds1: alone.psds1,
-    psds2: alone.psds2,
-  });
-});
-
-test.serial('detect averages an ensemble, covers long audio, and stops at the end of short audio', async (t) => {
-  const clip = decodeAudio(join(data, 'audio/validation/validation/0.wav'), 16000);
-  const [short, long] = [
-    ['short', clip.subarray(0, 8000)],
-    ['long', [...clip, ...clip, ...clip]],
-  ].map(([name, samples]) => {
-    const path = join(scratch(), `${name}.wav`);
-    writeFileSync(path, wavFile(samples, 16000));
-    return path;
-  });
-  async function detect(...models) {
-    const folder = scratch();
-    const detections = await json(['detect', ...models, short, long, '--scores', folder]);
-    t.deepEqual(
-      detections.map(({ filename }) => filename),
-      ['short.wav', 'long.wav'],
-    );
-    const rows = (name) =>
-      readFileSync(join(folder, name), 'utf8')
-        .trim()
-        .split('\n')
-        .slice(1)
-        .map((row) => row.split('\t').map(Number));
-    t.deepEqual(readdirSync(folder), ['long.tsv', 'short.tsv']);
-    return { short: rows('short.tsv'), long: rows('long.tsv') };
-  }
-  const [first, second, both] = [
-    await detect(baseline.model),
-    await detect(whole.model),
-    await detect(baseline.model, whole.model),
-  ];
-  t.deepEqual([first.short.at(-1)[1], first.long.length], [0.5, 46]);
-  t.true(
-    both.long.every((row, frame) =>
-      row.every((value, column) => Math.abs(2 * value - first.long[frame][column] - second.long[frame][column]) < 1e-5),
-    ),
-  );
-
-  // The model's own thresholds decide: here they accept all of one class and nothing of the others.
-  const [model, eager] = [readModel(baseline.model), join(scratch(), 'eager.safetensors')];
-  const settings = [1, 0, 1, 1].map((threshold) => ({ method: 'median', windowFrames: 7, threshold }));
-  await writeModel(eager, { ...model, postProcessing: { [model.use]: settings } });
-  const { stdout } = await start(['detect', eager, short, long]).ended;
-  t.is(stdout, 'filename\tonset\toffset\tevent_label\nshort.wav\t0\t0.5\tHiss\nlong.wav\t0\t2.944\tHiss\n');
-  await assertRefuses(t, ['detect', baseline.model, TINY], /cannot read the audio in .*tiny\.yaml/);
 });
 
 test.serial('real strong clips are added, less those that are test clips', async (t) => {

@@ -1,12 +1,26 @@
-import { Option, type Command } from 'commander';
-import { deviceOption, jsonOption, print } from '../../../shared/cli.js';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { count, deviceOption, jsonOption, print } from '../../../shared/cli.js';
 
 const weights = (): Option =>
   new Option('--weights <name>', "instead of the model's own choice").choices(['student', 'teacher']);
 
+function seed(text: string): number {
+  if (!/^\d{1,10}$/.test(text)) throw new InvalidArgumentError('Give a whole number of at most ten digits.');
+  return Number(text);
+}
+
+const withExtras = (command: Command): Command =>
+  command
+    .addOption(
+      new Option('--bootstrap [samples]', 'add 95 % intervals, by resampling the clips')
+        .preset('1000')
+        .argParser(count(10_000)),
+    )
+    .option('--seed <number>', 'for the resampling', seed, 0)
+    .option('--roc <file.svg>', 'draw the PSD-ROCs');
+
 export function addScoring(program: Command): void {
-  program
-    .command('evaluate')
+  withExtras(program.command('evaluate'))
     .description('score a model on a split of a data set')
     .argument('<models...>', 'a model or a checkpoint, or several as an ensemble')
     .requiredOption('--data <dir>', "a data set in DESED's layout")
@@ -22,20 +36,24 @@ export function addScoring(program: Command): void {
 
   program
     .command('detect')
-    .description('find the events in audio files, and print them as a DESED table')
+    .description('find the events in recordings of any length, and print them as a DESED table')
     .usage('[options] <model...> <audio...>')
-    .argument('<files...>', 'a model, or several as an ensemble, and then the audio')
-    .option('--scores <dir>', "also write each file's frame scores here")
+    .argument('<paths...>', 'a model, or several as an ensemble, and then audio files or folders')
+    .option('--scores <dir>', "also write each file's frame scores here, as sed_scores_eval reads them")
+    .option('--labels <dir>', "also write each file's events here, as Audacity labels")
+    .option('--pictures <dir>', "also draw each file's spectrogram and events here, as SVG")
     .addOption(weights())
     .addOption(deviceOption())
     .addOption(jsonOption())
-    .action(async (files, options) => {
-      const { detectCommand, formatDetections } = await import('../detect.js');
-      print(await detectCommand(files, options), options, formatDetections);
+    .action(async (paths, options) => {
+      const { detectCommand, failureOf, formatDetections } = await import('../detect.js');
+      const results = await detectCommand(paths, options);
+      if (results.some((result) => 'events' in result)) print(results, options, formatDetections);
+      const failure = failureOf(results);
+      if (failure) throw failure;
     });
 
-  program
-    .command('score')
+  withExtras(program.command('score'))
     .description("score any system's detections or frame scores")
     .requiredOption('--truth <tsv>', 'the true events')
     .requiredOption('--durations <tsv>', "each clip's duration")
@@ -43,11 +61,11 @@ export function addScoring(program: Command): void {
     .option('--scores <dir>', 'tables of frame scores, one for each clip; exact and unfiltered')
     .addOption(jsonOption())
     .action(async (options) => {
-      const [{ scoreCommand }, { formatScore }] = await Promise.all([
+      const [{ scoreCommand }, { formatScore, withPicture }] = await Promise.all([
         import('../score.js'),
         import('../score-report.js'),
       ]);
-      print(scoreCommand(options), options, formatScore);
+      print(await withPicture(scoreCommand(options), options), options, formatScore);
     });
 
   program

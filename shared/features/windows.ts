@@ -1,0 +1,94 @@
+// Cuts a stream of audio into windows of a clip's length, whose mel frames are those of the audio as a whole.
+import { clipFrames, clipSamples, type FeatureSettings } from '../recipe/schema.js';
+
+/** In mel frames. A window starts every `stride`, except that the last is pulled back to fit, to a multiple of `grid`. */
+export interface Spacing {
+  stride: number;
+  grid: number;
+}
+
+export interface AudioWindow {
+  firstFrame: number;
+  /** [windowRows, hop], from half a Fourier window before the first frame's centre. */
+  samples: Float32Array;
+}
+
+export const windowRows = (settings: FeatureSettings): number =>
+  clipFrames(settings) + Math.ceil(settings.window / settings.hop) - 1;
+
+export function windowStarts(settings: FeatureSettings, { stride, grid }: Spacing, frames: number): number[] {
+  const last = grid * Math.floor((frames - clipFrames(settings)) / grid);
+  return Array.from({ length: Math.ceil(last / stride) + 1 }, (_, index) => Math.min(index * stride, last));
+}
+
+/** Short audio is padded with silence up to a clip's length, and then both ends are mirrored, as in torchaudio. */
+export class AudioWindows implements Iterable<AudioWindow> {
+  private length = 0;
+  /** The padded audio from its sample `offset` on. */
+  private held: Float32Array;
+  private offset = 0;
+  private readonly margin: number;
+  private readonly size: number;
+
+  constructor(
+    private readonly blocks: Iterable<Float32Array>,
+    private readonly settings: FeatureSettings,
+    private readonly spacing: Spacing,
+  ) {
+    this.margin = settings.window / 2;
+    this.size = windowRows(settings) * settings.hop;
+    this.held = new Float32Array(this.size + settings.hop);
+  }
+
+  /** Of the audio read so far. */
+  get seconds(): number {
+    return this.length / this.settings.sampleRate;
+  }
+
+  *[Symbol.iterator](): Generator<AudioWindow> {
+    const { settings, spacing, margin, size } = this;
+    let count = 0;
+    for (const block of this.blocks) {
+      this.append(block);
+      while (count * spacing.stride * settings.hop + size < margin + this.length) {
+        yield this.cut(count++ * spacing.stride);
+      }
+    }
+    const padded = Math.max(this.length, clipSamples(settings));
+    const last = margin + padded - 1 - this.offset;
+    this.reserve(last + 1 + margin + settings.hop).fill(0, margin + this.length - this.offset);
+    for (let distance = 1; distance <= margin; distance++) this.held[last + distance] = this.held[last - distance];
+    const frames = 1 + Math.floor(padded / settings.hop);
+    for (const start of windowStarts(settings, spacing, frames).slice(count)) yield this.cut(start, true);
+  }
+
+  private append(block: Float32Array): void {
+    const end = this.margin + this.length - this.offset;
+    this.reserve(end + block.length).set(block, end);
+    this.length += block.length;
+  }
+
+  private reserve(length: number): Float32Array {
+    if (length > this.held.length) {
+      const larger = new Float32Array(2 * length);
+      larger.set(this.held);
+      this.held = larger;
+    }
+    return this.held;
+  }
+
+  /** Lets go of what lies before the window, as no later one starts there. */
+  private cut(firstFrame: number, ended = false): AudioWindow {
+    const { held, margin } = this;
+    if (firstFrame === 0) {
+      for (let distance = 1; distance <= margin; distance++) held[margin - distance] = held[margin + distance];
+    }
+    const start = firstFrame * this.settings.hop - this.offset;
+    const samples = held.slice(start, start + this.size);
+    if (!ended) {
+      held.copyWithin(0, start, margin + this.length - this.offset);
+      this.offset += start;
+    }
+    return { firstFrame, samples };
+  }
+}
