@@ -3,6 +3,7 @@ import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { addCoordinatorCommands } from '../coordinator/cli/commands/index.js';
 import { ExplainedError } from '../shared/errors.js';
+import { modelFiles } from '../shared/models/custom/paths.js';
 import { version } from '../shared/release.js';
 import { addWorkerCommand } from '../worker/command.js';
 
@@ -19,6 +20,16 @@ const comesFromSystem = ({ syscall, code }: NodeJS.ErrnoException): boolean =>
 const program = new Command('sedfleet')
   .description('Trains sound event detectors on a fleet of workers.')
   .version(version())
+  .option(
+    '--model-file <file>',
+    'a module with models of your own; may be repeated (env: SEDFLEET_MODEL_FILES, separated by colons)',
+    (file: string, earlier: string[] = []) => [...earlier, file],
+  )
+  .configureHelp({ showGlobalOptions: true })
+  .hook('preAction', async () => {
+    const files: string[] = program.opts().modelFile ?? modelFiles();
+    if (files.length > 0) (await import('../shared/models/custom/registry.js')).useModelFiles(files);
+  })
   .exitOverride();
 addCoordinatorCommands(program);
 addWorkerCommand(program);

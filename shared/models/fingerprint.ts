@@ -33,7 +33,7 @@ export const inferenceHash = (network: Network): string =>
   );
 
 /** The backward pass is traced too: a stopped gradient leaves no mark on the forward one. */
-export function trainingHash(network: Network): string {
+function trainingHash(network: Network): string {
   const program = programHash(network, (weights, input, keys) => {
     const moments: tf.Tensor[] = [];
     const total = (): tf.Tensor => {
@@ -50,3 +50,5 @@ export function trainingHash(network: Network): string {
   });
   return sha256(JSON.stringify([network.layout.entries, network.layout.norms]), program);
 }
+
+export const fingerprintOf = (network: Network): string => sha256(trainingHash(network), inferenceHash(network));

@@ -37,7 +37,7 @@ const POOLINGS = {
 export function recurrentHead(
   pass: Pass,
   sequence: tf.Tensor,
-  { gruUnits, gruLayers, dropout }: ModelSettings,
+  { gruUnits, gruLayers, dropout }: Pick<ModelSettings, 'gruUnits' | 'gruLayers' | 'dropout'>,
   classes: number,
   { pooling = 'attention' as keyof typeof POOLINGS, prefix = '' } = {},
 ): Prediction {

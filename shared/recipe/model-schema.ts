@@ -12,7 +12,9 @@ const common = z.strictObject({
   dropout: fraction.lt(1),
 });
 
-export const modelSchema = z.discriminatedUnion('type', [
+const auxiliaryPooling = z.enum(['attention', 'average']);
+
+export const builtInModelSchema = z.discriminatedUnion('type', [
   common.extend({ type: z.literal('crnn') }),
   common.extend({ type: z.literal('repvgg') }),
   common.extend({ type: z.literal('vggsk'), bottleneck: width, clipBranch: width.optional() }),
@@ -20,10 +22,43 @@ export const modelSchema = z.discriminatedUnion('type', [
     type: z.literal('mdtc'),
     dilations: z.array(whole(1, 1024)).min(1).max(32),
     hiddenWidth: width,
-    auxiliaryPooling: z.enum(['attention', 'average']),
+    auxiliaryPooling,
   }),
   common.extend({ type: z.literal('fdy'), basisKernels: whole(1, 16), temperature: z.number().positive() }),
 ]);
 
-export type ModelSettings = z.infer<typeof modelSchema>;
+/** The prefix lets a process without the model's file tell it from a misspelt built-in one. */
+export const customTypeSchema = z.templateLiteral(['custom/', z.string().regex(/^[\w-]{1,64}$/)], {
+  error: 'a model of your own is named custom/NAME, with letters, digits, - and _',
+});
+
+export const customModelSchema = common.extend({
+  type: customTypeSchema,
+  /** Checked by the model's own schema, in the processes that have its file. */
+  settings: z.record(z.string(), z.json()).optional(),
+  clipBranch: width.optional(),
+  auxiliaryPooling: auxiliaryPooling.optional(),
+});
+
+export type BuiltInSettings = z.infer<typeof builtInModelSchema>;
+export type CustomSettings = z.infer<typeof customModelSchema>;
+export type ModelSettings = BuiltInSettings | CustomSettings;
+
+export const isCustom = (model: { type: string }): model is CustomSettings => model.type.startsWith('custom/');
+
+const BUILT_IN_TYPES: string[] = builtInModelSchema.options.map(({ shape }) => shape.type.value);
+
+/** A union would report the faults of both kinds together. */
+export const modelSchema = z
+  .looseObject({
+    type: z.string().refine((type) => BUILT_IN_TYPES.includes(type) || isCustom({ type }), {
+      error: ({ input }) => `${input} is none of ${BUILT_IN_TYPES.join(', ')}; a model of your own is custom/NAME`,
+    }),
+  })
+  .transform((model, context): ModelSettings => {
+    const result = (isCustom(model) ? customModelSchema : builtInModelSchema).safeParse(model);
+    for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, continue: false });
+    return result.data!;
+  });
+
 export type SettingsOf<Type extends ModelSettings['type']> = ModelSettings & { type: Type };

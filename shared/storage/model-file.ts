@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { bytesOf } from '../bytes.js';
 import { InputError } from '../errors.js';
 import { sha256 } from '../hash.js';
+import { checkPrograms, programsOf, programsSchema } from '../models/custom/provenance.js';
 import { join, split, type Entry, type NamedTensor } from '../models/layout.js';
 import { postProcessingSchema, type PostProcessing } from '../postprocess/settings.js';
 import type { Recipe } from '../recipe/schema.js';
@@ -34,6 +35,7 @@ const headerSchema = z
     use: weightsName,
     postProcessing: z.partialRecord(weightsName, postProcessingSchema).optional(),
     pretrained: z.unknown().optional(),
+    programs: programsSchema.optional(),
     /** Each vector's SHA-256, over its tensors in the order of their names. */
     vectors: z.record(z.string(), z.string()),
   })
@@ -54,7 +56,11 @@ export function writeModel(path: string, { vectors, ...description }: ModelFile)
   const tensors = Object.entries(parts).flatMap(([vector, part]) =>
     part.map(([name, tensor]): [string, NamedTensor] => [`${vector}/${name}`, tensor]),
   );
-  const header = JSON.stringify({ ...description, vectors: mapVectors(parts, checksum) });
+  const header = JSON.stringify({
+    ...description,
+    programs: programsOf(description),
+    vectors: mapVectors(parts, checksum),
+  });
   return writeSafetensors(path, tensors, { 'sedfleet.format': String(FORMAT), 'sedfleet.model': header });
 }
 
@@ -75,12 +81,13 @@ function readHeader(path: string, metadata: Record<string, string>): z.infer<typ
 
 export function readModel(path: string): ModelFile {
   const file = readSafetensors(path);
-  const { vectors: checksums, recipe, pretrained, ...header } = readHeader(path, file.metadata);
+  const { vectors: checksums, recipe, pretrained, programs, ...header } = readHeader(path, file.metadata);
   const description = {
     ...header,
     recipe: checkRecipe(recipe, path),
     pretrained: pretrained ? checkRecipe(pretrained, path) : undefined,
   };
+  checkPrograms(path, description, programs);
   const entries = entriesOf(description);
   const vectors = mapVectors(checksums, (expected, vector) => {
     const own = entries[vector] ?? [];
