@@ -21,9 +21,14 @@ function unlessCurrent(stamp, inputs, step) {
   writeFileSync(path, digest);
 }
 
+// npm runs `prepare` at the end of its own install. That is also all that builds a package fetched from a git URL.
+const { npm_lifecycle_event: event, npm_config_package_lock_only: lockOnly } = process.env;
+if (event === 'prepare' && lockOnly) process.exit();
+
 unlessCurrent('node_modules/.sedfleet-stamp', ['package-lock.json'], () => {
+  if (event === 'prepare' && existsSync(join(root, 'node_modules/.bin/tsc'))) return;
   console.error('Installing npm packages');
-  run('npm', 'ci', '--include=dev');
+  run('npm', 'ci', '--include=dev', '--global=false');
 });
 
 const sources = JSON.parse(readFileSync(join(root, 'tsconfig.json'), 'utf8'))
@@ -45,4 +50,5 @@ unlessCurrent('dist/.sedfleet-stamp', ['package-lock.json', 'tsconfig.json', ...
   );
   // Types are checked by .ci/run; skipping that here halves the wait.
   tool('tsc', '--noCheck');
+  run(process.execPath, 'dist/scripts/schemas/write.js');
 });

@@ -1,0 +1,62 @@
+// A recipe as it is written: a layer that may leave out any field, or remove it with null.
+import { builtInRecipes } from '../../shared/recipe/layers.js';
+import { builtInModelSchema, customModelSchema } from '../../shared/recipe/model-schema.js';
+import { recipeSchema } from '../../shared/recipe/schema.js';
+import { describe, fromZod, mapping, mapProperties, type Schema } from './json-schema.js';
+import { RECIPE_FIELDS } from './recipe-fields.js';
+
+/** Lists replace each other whole, so what is inside them stays as strict as it was. */
+function asLayer(schema: Schema): Schema {
+  const layer = { ...schema };
+  delete layer.required;
+  if (layer.properties) layer.properties = mapProperties(layer.properties, (field) => orNull(asLayer(field)));
+  return layer;
+}
+
+function orNull(schema: Schema): Schema {
+  if (schema.anyOf) return { ...schema, anyOf: [...schema.anyOf, { type: 'null' }] };
+  return { ...schema, type: [schema.type!, 'null'].flat(), ...(schema.enum && { enum: [...schema.enum, null] }) };
+}
+
+/** A layer need not say its model's type, so it may hold the fields of any. */
+function anyModel(): Schema {
+  const [custom, ...builtIn] = [customModelSchema, ...builtInModelSchema.options].map(
+    (type) => fromZod(type).properties!,
+  );
+  const type = { anyOf: [{ enum: builtIn.map(({ type }) => type.const) }, custom.type] };
+  return mapping(Object.assign({}, ...builtIn, custom, { type, settings: { type: 'object' } }));
+}
+
+/** The fields of one stage. */
+export function stageFields(): Record<string, Schema> {
+  const { losses, ...fields } = fromZod(recipeSchema).properties!;
+  const terms = (losses.propertyNames as Schema).enum!.map((name) => [
+    name,
+    { ...(losses.additionalProperties as Schema) },
+  ]);
+  const whole = mapping({ ...fields, model: anyModel(), losses: mapping(Object.fromEntries(terms)) });
+  return asLayer(describe(whole, RECIPE_FIELDS)).properties!;
+}
+
+export const recipeName = (description: string): Schema => ({
+  type: 'string',
+  examples: builtInRecipes(),
+  description,
+});
+
+export function recipeFile(): Schema {
+  const fields = {
+    extends: recipeName('A built-in recipe, or a file beside this one, to start from.'),
+    ...stageFields(),
+  };
+  const continues = {
+    type: 'string',
+    description: 'The earlier stage whose fields, weights and optimiser this one takes.',
+  };
+  const stages = {
+    type: 'object',
+    description: 'The stages by name, in order. A field outside them reaches every stage.',
+    additionalProperties: mapping({ ...fields, continues }),
+  };
+  return { title: 'sedfleet recipe', ...mapping({ ...fields, stages }) };
+}
