@@ -28,7 +28,7 @@ if (event === 'prepare' && lockOnly) process.exit();
 unlessCurrent('node_modules/.sedfleet-stamp', ['package-lock.json'], () => {
   if (event === 'prepare' && existsSync(join(root, 'node_modules/.bin/tsc'))) return;
   console.error('Installing npm packages');
-  run('npm', 'ci', '--include=dev', '--global=false');
+  run('npm', 'ci', '--include=dev');
 });
 
 const sources = JSON.parse(readFileSync(join(root, 'tsconfig.json'), 'utf8'))
