@@ -8,27 +8,43 @@ const MAX_SECONDS = 3600;
 /** Anything else is a damaged header, and would be resampled for hours. */
 const [LOWEST_RATE, HIGHEST_RATE] = [1000, 2_000_000];
 
+function* blocksAt(file: SoundFile, path: string, sampleRate: number): Generator<Float32Array> {
+  if (file.sampleRate < LOWEST_RATE || file.sampleRate > HIGHEST_RATE) {
+    throw unreadable(path, `its header gives ${file.sampleRate} Hz, outside ${LOWEST_RATE} to ${HIGHEST_RATE}`);
+  }
+  const blocks = file.monoBlocks();
+  yield* file.sampleRate === sampleRate ? blocks : resampled(blocks, file.sampleRate, sampleRate);
+}
+
 /** Mono audio of any length at `sampleRate`. Each block overwrites the last. */
 export function* streamAudio(path: string, sampleRate: number): Generator<Float32Array> {
   const file = new SoundFile(path);
   try {
-    if (file.sampleRate < LOWEST_RATE || file.sampleRate > HIGHEST_RATE) {
-      throw unreadable(path, `its header gives ${file.sampleRate} Hz, outside ${LOWEST_RATE} to ${HIGHEST_RATE}`);
-    }
-    const blocks = file.monoBlocks();
-    yield* file.sampleRate === sampleRate ? blocks : resampled(blocks, file.sampleRate, sampleRate);
+    yield* blocksAt(file, path, sampleRate);
   } finally {
     file.close();
   }
 }
 
-/** `streamAudio` for a caller that keeps something of every block. */
-export function* streamClip(path: string, sampleRate: number): Generator<Float32Array> {
-  let length = 0;
-  for (const block of streamAudio(path, sampleRate)) {
-    length += block.length;
-    if (length > MAX_SECONDS * sampleRate) throw unreadable(path, 'it is longer than the limit of an hour');
-    yield block;
+/** What a file turned out to hold. `length` counts samples at its own rate. */
+export type Heard = Pick<SoundFile, 'sampleRate' | 'channels' | 'length' | 'peak'>;
+
+/** `streamAudio` for a data set's clip, whose labels are for all of it. Without `sampleRate` it keeps its own. */
+export function* streamClip(
+  path: string,
+  sampleRate?: number,
+  onEnd?: (heard: Heard) => void,
+): Generator<Float32Array> {
+  const file = new SoundFile(path);
+  try {
+    for (const block of blocksAt(file, path, sampleRate ?? file.sampleRate)) {
+      if (file.length > MAX_SECONDS * file.sampleRate) throw unreadable(path, 'it is longer than the limit of an hour');
+      yield block;
+    }
+    if (file.isCutShort) throw unreadable(path, 'it is cut short');
+    onEnd?.(file);
+  } finally {
+    file.close();
   }
 }
 

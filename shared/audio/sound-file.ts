@@ -1,8 +1,9 @@
 // Reads whatever libsndfile does, a block at a time.
-import { statSync } from 'node:fs';
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import koffi from 'koffi';
 import { InputError, messageOf } from '../errors.js';
 import { audioLibraries } from '../native/audio.js';
+import { peakOf } from './peak.js';
 
 const sndfile = koffi.load(audioLibraries.path('lib/libsndfile.so.1'));
 
@@ -15,16 +16,20 @@ koffi.struct('SF_INFO', {
   seekable: 'int',
 });
 const open = sndfile.func('void *sf_open(const char *path, int mode, _Out_ SF_INFO *info)');
+const openDescriptor = sndfile.func('void *sf_open_fd(int descriptor, int mode, _Out_ SF_INFO *info, int closes)');
 const readFrames = sndfile.func('int64 sf_readf_float(void *file, float *frames, int64 count)');
 const errorCode = sndfile.func('int sf_error(void *file)');
 const errorText = sndfile.func('const char *sf_strerror(void *file)');
+const command = sndfile.func('int sf_command(void *file, int command, void *data, int size)');
 const close = sndfile.func('int sf_close(void *file)');
 export const sndfileVersion: () => string = sndfile.func('const char *sf_version_string()');
 
-const SFM_READ = 0x10;
-const [CONTAINER_MASK, HEADERLESS] = [0x0fff0000, 0x040000];
+const [SFM_READ, SFC_GET_LOG_INFO] = [0x10, 0x1001];
+const [CONTAINER_MASK, HEADERLESS, MPEG] = [0x0fff0000, 0x040000, 0x230000];
 /** Small enough to stay in the processor's cache from decoding to resampling. */
 const BLOCK_SAMPLES = 2 ** 15;
+/** What a program writes to a pipe claims about this many bytes or more, as it cannot know. */
+const UNKNOWN_SIZE = 0x7f000000;
 
 export const unreadable = (path: string, cause: string): InputError =>
   new InputError(`cannot read the audio in ${path}: ${cause}`);
@@ -42,15 +47,16 @@ function mixDown(block: Float32Array, frames: number, channels: number): void {
   }
 }
 
-function firstNotFinite(samples: Float32Array): number {
-  for (let index = 0; index < samples.length; index++) if (!Number.isFinite(samples[index])) return index;
-  return -1;
-}
-
 export class SoundFile {
   readonly sampleRate: number;
   readonly channels: number;
+  /** Of the mono samples read so far. */
+  length = 0;
+  peak = 0;
+  private readonly claimedLength: number;
   private readonly file: unknown;
+  /** Of an MP3 file, to see how far libsndfile has read. */
+  private readonly descriptor?: number;
 
   constructor(private readonly path: string) {
     try {
@@ -58,7 +64,7 @@ export class SoundFile {
     } catch (error) {
       throw unreadable(path, messageOf(error));
     }
-    const info = { samplerate: 0, channels: 0, format: 0 };
+    const info = { frames: 0, samplerate: 0, channels: 0, format: 0 };
     this.file = open(path, SFM_READ, info);
     if (!this.file) throw unreadable(path, errorText(null));
     // Where it knows no header, libsndfile takes some extensions to mean 8 kHz mono.
@@ -66,29 +72,65 @@ export class SoundFile {
       this.close();
       throw unreadable(path, 'it has no header to give its rate and channels');
     }
+    if ((info.format & CONTAINER_MASK) === MPEG) {
+      this.descriptor = openSync(path, 'r');
+      const watched = openDescriptor(this.descriptor, SFM_READ, {}, 0);
+      if (watched) close(this.file);
+      this.file = watched ?? this.file;
+    }
     this.sampleRate = info.samplerate;
     this.channels = info.channels;
+    this.claimedLength = Number(info.frames);
   }
 
   /** The mean of the channels, to the end, since a header may not give the length. Each block overwrites the last. */
   *monoBlocks(): Generator<Float32Array> {
     const { file, path, channels } = this;
     const block = new Float32Array(BLOCK_SAMPLES);
-    let length = 0;
     for (;;) {
       const count = Number(readFrames(file, block, Math.floor(block.length / channels)));
       if (errorCode(file) !== 0) throw unreadable(path, errorText(file));
       if (count === 0) break;
       if (channels > 1) mixDown(block, count, channels);
-      const bad = firstNotFinite(block.subarray(0, count));
-      if (bad >= 0) throw unreadable(path, `sample ${length + bad} is not a finite number`);
-      length += count;
+      this.peak = Math.max(this.peak, peakOf(block.subarray(0, count)));
+      if (!Number.isFinite(this.peak)) {
+        const bad = this.length + block.findIndex((sample) => !Number.isFinite(sample));
+        throw unreadable(path, `sample ${bad} is not a finite number`);
+      }
+      this.length += count;
       yield block.subarray(0, count);
     }
-    if (length === 0) throw unreadable(path, 'it holds no samples');
+    if (this.length === 0) throw unreadable(path, 'it holds no samples');
+    if (this.hasUnreadFrames()) {
+      const seconds = (this.length / this.sampleRate).toFixed(1);
+      throw unreadable(path, `it goes on past the ${seconds} s that its header gives; convert it to WAV or FLAC`);
+    }
+  }
+
+  /** libsndfile stops at an MP3 file's stated or estimated length, which joined or headerless ones outlast. */
+  private hasUnreadFrames(): boolean {
+    if (this.descriptor === undefined) return false;
+    const rest = Buffer.alloc(4096);
+    return (
+      readSync(this.descriptor, rest) === rest.length &&
+      /^(TAG.{125})?(\xff[\xe0-\xff]|ID3)/s.test(rest.toString('latin1'))
+    );
+  }
+
+  /** As by a download that broke off. libsndfile reads what there is, and tells only its log. */
+  get isCutShort(): boolean {
+    const buffer = Buffer.alloc(2048);
+    const log = buffer.toString('latin1', 0, command(this.file, SFC_GET_LOG_INFO, buffer, buffer.length));
+    const [, claimed, found] =
+      /^ *(?:data|SSND|[Rr]iff(?: size)?) : (\d+) \(should be (\d+)\)/m.exec(log)?.map(Number) ?? [];
+    if (claimed < UNKNOWN_SIZE) return found < 0.99 * claimed;
+    // An MP3 file's length is only an estimate, unless it has the header that tells of a variable rate.
+    if (/bitrate mode *: (variable|average)/.test(log)) return this.length < 0.99 * this.claimedLength;
+    return log.includes('lacks an end-of-stream');
   }
 
   close(): void {
     close(this.file);
+    if (this.descriptor !== undefined) closeSync(this.descriptor);
   }
 }

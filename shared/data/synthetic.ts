@@ -33,12 +33,14 @@ function soundscape(random: Random, seconds: number): { samples: Float32Array; e
 }
 
 /** 16-bit PCM, with `channels` interleaved. */
-export function wavFile(samples: Float32Array, sampleRate: number, channels = 1): Buffer {
-  const data = Buffer.from(Int16Array.from(samples, (sample) => Math.round(32767 * sample)).buffer);
+export function wavFile(samples: ArrayLike<number>, sampleRate: number, channels = 1): Buffer {
+  const levels = new Int16Array(samples.length);
+  for (let at = 0; at < levels.length; at++) levels[at] = Math.floor(32767 * samples[at] + 0.5);
+  const data = Buffer.from(levels.buffer);
   const words = (...values: number[]): Buffer => Buffer.from(Uint32Array.from(values).buffer);
   const format = words(16, 1 | (channels << 16), sampleRate, 2 * channels * sampleRate, (2 * channels) | (16 << 16));
-  const parts = ['RIFF', words(36 + data.length), 'WAVEfmt ', format, 'data', words(data.length), data];
-  return Buffer.concat(parts.map((part) => Buffer.from(part)));
+  const parts = ['RIFF', words(36 + data.length), 'WAVEfmt ', format, 'data', words(data.length)];
+  return Buffer.concat([...parts.map((part) => Buffer.from(part)), data]);
 }
 
 export function writeSyntheticDataset(root: string, counts: Record<keyof typeof SETS, number>, seconds = 10): void {

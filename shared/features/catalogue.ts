@@ -7,8 +7,8 @@ import { featureCachePath } from '../paths.js';
 import type { FeatureSettings } from '../recipe/schema.js';
 import { hasFeatures } from './files.js';
 
-/** Raised whenever the same settings would give other features. */
-const FORMAT = 2;
+/** Raised whenever the same settings would give other features, or more is kept. */
+const FORMAT = 3;
 
 export interface ClipFeatures {
   /** The hashes of the audio file and of its features. */
@@ -16,6 +16,9 @@ export interface ClipFeatures {
   features: string;
   frames: number;
   seconds: number;
+  /** The file's own. */
+  sampleRate: number;
+  peak: number;
 }
 
 export function stampOf(path: string): string {
@@ -43,13 +46,14 @@ export class Catalogue {
       PRAGMA synchronous = NORMAL;
       CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, audio TEXT) WITHOUT ROWID;
       CREATE TABLE IF NOT EXISTS features (
-        audio TEXT, settings TEXT, features TEXT, frames INTEGER, seconds REAL, PRIMARY KEY (audio, settings)
+        audio TEXT, settings TEXT, features TEXT, frames INTEGER, seconds REAL, sampleRate INTEGER, peak REAL,
+        PRIMARY KEY (audio, settings)
       ) WITHOUT ROWID`);
     this.selectAudio = this.database
       .prepare<[string, string], string>('SELECT audio FROM files WHERE path = ? AND stamp = ?')
       .pluck();
     this.selectFeatures = this.database.prepare(
-      'SELECT audio, features, frames, seconds FROM features WHERE audio = ? AND settings = ?',
+      'SELECT audio, features, frames, seconds, sampleRate, peak FROM features WHERE audio = ? AND settings = ?',
     );
   }
 
@@ -63,10 +67,10 @@ export class Catalogue {
     return audio === undefined ? undefined : this.byContent(audio);
   }
 
-  record(path: string, stamp: string, { audio, features, frames, seconds }: ClipFeatures): void {
+  record(path: string, stamp: string, { audio, features, frames, seconds, sampleRate, peak }: ClipFeatures): void {
     this.database
-      .prepare('REPLACE INTO features VALUES (?, ?, ?, ?, ?)')
-      .run(audio, this.settings, features, frames, seconds);
+      .prepare('REPLACE INTO features VALUES (?, ?, ?, ?, ?, ?, ?)')
+      .run(audio, this.settings, features, frames, seconds, sampleRate, peak);
     this.database.prepare('REPLACE INTO files VALUES (?, ?, ?)').run(path, stamp, audio);
   }
 

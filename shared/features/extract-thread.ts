@@ -1,7 +1,7 @@
 // One thread of the piscina pool: an audio file goes in, and its features land in the cache.
 import { readFileSync } from 'node:fs';
 import { workerData } from 'piscina';
-import { streamClip } from '../audio/decode.js';
+import { streamClip, type Heard } from '../audio/decode.js';
 import { bytesOf } from '../bytes.js';
 import { openRuntime } from '../engine/open.js';
 import { InputError, messageOf } from '../errors.js';
@@ -18,10 +18,12 @@ let melOf: ReturnType<typeof streamExtractor> | undefined;
 
 async function compute(path: string, audio: string): Promise<ClipFeatures> {
   melOf ??= streamExtractor(openRuntime(), settings);
-  const { magnitudes, seconds } = melOf(streamClip(path, settings.sampleRate));
+  let heard!: Heard;
+  const { magnitudes, seconds } = melOf(streamClip(path, settings.sampleRate, (own) => (heard = own)));
+  const { sampleRate, peak } = heard;
   if (!allFinite(magnitudes)) throw new InputError(`the samples in ${path} are far too large to be audio`);
   const features = await writeFeatures(bytesOf(magnitudes));
-  return { audio, features, frames: magnitudes.length / settings.mels, seconds };
+  return { audio, features, frames: magnitudes.length / settings.mels, seconds, sampleRate, peak };
 }
 
 function hashOf(path: string): string {

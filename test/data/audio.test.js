@@ -1,11 +1,14 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { decodeAudio } from '../../dist/shared/audio/decode.js';
+import { decodeAudio, streamClip } from '../../dist/shared/audio/decode.js';
+import { joinFloats } from '../../dist/shared/bytes.js';
 import { wavFile } from '../../dist/shared/data/synthetic.js';
 import { InputError } from '../../dist/shared/errors.js';
 import { reference, referenceTest, scratch } from '../helpers/files.js';
-import { assertClose, norm } from '../helpers/numbers.js';
+import { assertClose, norm, randomTensor } from '../helpers/numbers.js';
+import { encoded } from './encoder.js';
 
 const tone = (hertz, rate) =>
   Float32Array.from({ length: rate }, (_, at) => 0.5 * Math.sin((2 * Math.PI * hertz * at) / rate));
@@ -41,13 +44,131 @@ test('a file without samples is refused by name', (t) => {
   });
 });
 
-referenceTest('one sound at five depths decodes alike, and public FLAC files decode', (t) => {
-  const decodeAll = (folder, pattern) =>
-    readdirSync(reference('audio-formats', folder))
-      .filter((name) => pattern.test(name))
-      .map((name) => decodeAudio(reference('audio-formats', folder, name), 16000));
-  const plucks = decodeAll('cpython', /\.wav$/);
-  t.is(plucks.length, 5);
-  for (const pluck of plucks) assertClose(t, pluck, plucks[0], 0.05);
-  for (const samples of decodeAll('flac', /\.flac$/)) t.true(samples.length > 16000 && norm(samples) > 1);
+const FORMATS = {
+  mp3: 0x230082,
+  ogg: 0x200060,
+  opus: 0x200064,
+  flac: 0x170002,
+  aiff: 0x020002,
+  rf64: 0x220002,
+  'A-law': 0x010011,
+};
+
+for (const [name, format] of Object.entries(FORMATS)) {
+  test(`${name} in stereo at 48 kHz is read rightly, even in a file named .wav`, (t) => {
+    const stereo = Float32Array.from([...tone(440, 48_000)].flatMap((sample) => [1.5 * sample, 0.5 * sample]));
+    const decoded = decodeAudio(encoded(stereo, 48_000, 2, format), 16000);
+    t.is(decoded.length, 16000);
+    assertClose(t, middle(decoded), middle(tone(440, 16000)), 0.05);
+  });
+}
+
+for (const [name, format] of Object.entries(FORMATS)) {
+  test(`a download of ${name} that broke off is refused`, (t) => {
+    const path = encoded(randomTensor(1, [240_000], -0.5, 0.5).data, 48_000, 1, format);
+    truncateSync(path, statSync(path).size >> 1);
+    t.throws(() => decodeAudio(path, 16000).length, {
+      instanceOf: InputError,
+      message: /clip\.wav: .*(cut short|lost sync)/,
+    });
+  });
+}
+
+test('an MP3 file is read whole or refused, whatever its header says of its length', (t) => {
+  const loudStart = Float32Array.from({ length: 240_000 }, (_, at) => 0.4 * Math.sin(at < 20_000 ? at * at : at / 9));
+  const path = encoded(loudStart, 48_000, 1, FORMATS.mp3, join(scratch(), 'clip.mp3'));
+  const whole = readFileSync(path);
+  const lengthOf = (...parts) => [writeFileSync(path, Buffer.concat(parts)), decodeAudio(path, 48_000).length][1];
+  t.is(lengthOf(whole, Buffer.from('APETAGEX'), Buffer.alloc(9000)), 240_000);
+  t.is(lengthOf(Buffer.alloc(100), whole), 240_000);
+  for (const parts of [[whole, whole], [whole.subarray(whole.indexOf('fffb', 4, 'hex'))]]) {
+    t.throws(() => lengthOf(...parts), {
+      instanceOf: InputError,
+      message: /goes on past the [\d.]+ s that its header/,
+    });
+  }
 });
+
+test('a WAV file written to a pipe, which gives no length, is read whole', (t) => {
+  const path = saved(tone(440, 16000), 16000);
+  const bytes = readFileSync(path);
+  for (const size of [4, 40]) bytes.writeUInt32LE(0xffffffff, size);
+  writeFileSync(path, bytes);
+  t.is(decodeAudio(path, 16000).length, 16000);
+});
+
+/** The rate, channels and mean of the channels, worked out from the bytes alone. */
+function parseWav(bytes) {
+  const order = bytes.toString('latin1', 0, 4) === 'RIFX' ? 'BE' : 'LE';
+  const word = (at, size) => bytes[`readUInt${order}`](at, size);
+  const [format, data] = ['fmt ', 'data'].map((chunk) => bytes.indexOf(chunk) + 8);
+  const [channels, sampleRate] = [word(format + 2, 2), word(format + 4, 4)];
+  const coding = word(format, 2) === 0xfffe ? word(format + 24, 4) : word(format, 2);
+  const size = word(format + 12, 2) / channels;
+  function sample(at) {
+    if (coding === 3) return bytes[`read${size === 4 ? 'Float' : 'Double'}${order}`](at);
+    if (coding === 1)
+      return size === 1 ? bytes[at] / 128 - 1 : bytes[`readInt${order}`](at, size) / 2 ** (8 * size - 1);
+    const muLaw = ~bytes[at];
+    return ((muLaw & 0x80 ? -1 : 1) * (((((muLaw & 15) << 3) + 132) << ((muLaw >> 4) & 7)) - 132)) / 32768;
+  }
+  const samples = new Float32Array(Math.min(word(data - 4, 4), bytes.length - data) / size / channels);
+  for (let at = 0; at < samples.length * channels; at++)
+    samples[Math.floor(at / channels)] += sample(data + at * size) / channels;
+  return { sampleRate, channels, samples };
+}
+
+function heardIn(path) {
+  let heard;
+  const blocks = Array.from(
+    streamClip(path, undefined, (own) => (heard = own)),
+    (block) => block.slice(),
+  );
+  return { sampleRate: heard.sampleRate, channels: heard.channels, samples: joinFloats(blocks) };
+}
+
+const publicFiles = (pattern) =>
+  readdirSync(reference('audio-formats'), { recursive: true })
+    .filter((name) => pattern.test(name))
+    .map((name) => reference('audio-formats', name));
+
+referenceTest('every public WAV file gives the rate, channels and samples in its bytes, but one is refused', (t) => {
+  const paths = publicFiles(/\.wav$/);
+  t.is(paths.length, 20);
+  for (const path of paths) {
+    if (path.endsWith('5S-64bit.wav')) {
+      t.throws(() => heardIn(path), { instanceOf: InputError, message: /5S-64bit\.wav: .*unimplemented format/ });
+      continue;
+    }
+    const [{ samples, ...format }, { samples: expected, ...expectedFormat }] = [
+      heardIn(path),
+      parseWav(readFileSync(path)),
+    ];
+    t.deepEqual({ ...format, length: samples.length }, { ...expectedFormat, length: expected.length }, path);
+    t.true(
+      samples.every((sample, at) => Math.abs(sample - expected[at]) < 1e-6),
+      path,
+    );
+  }
+});
+
+referenceTest(
+  "every public FLAC file has its header's rate, channels and length, and the mono one its checksum",
+  (t) => {
+    const paths = publicFiles(/\.flac$/);
+    t.is(paths.length, 8);
+    for (const path of paths) {
+      const [header, { sampleRate, channels, samples }] = [readFileSync(path), heardIn(path)];
+      const stated = [
+        header.readUIntBE(18, 3) >> 4,
+        ((header[20] >> 1) & 7) + 1,
+        header.readUInt32BE(22) || samples.length,
+      ];
+      t.deepEqual([sampleRate, channels, samples.length], stated, path);
+      t.true(samples.length > sampleRate && norm(samples) > 1);
+      if (channels > 1) continue;
+      const checksum = createHash('md5').update(Int16Array.from(samples, (sample) => 32768 * sample));
+      t.is(checksum.digest('hex'), header.toString('hex', 26, 42));
+    }
+  },
+);
