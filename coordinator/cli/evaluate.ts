@@ -1,7 +1,9 @@
-import { readScoredSet, SETS } from '../../shared/data/desed.js';
+import { readScoredSet } from '../../shared/data/dataset.js';
 import type { Engines } from '../../shared/detection/engines.js';
 import type { Ensemble } from '../../shared/detection/ensemble.js';
 import { openEnsemble, type LoadOptions } from '../../shared/detection/load.js';
+import { InputError } from '../../shared/errors.js';
+import { noteOn } from '../../shared/metrics/notes.js';
 import type { WeightsName } from '../../shared/training/state.js';
 import { predictLocally } from '../local/predictor.js';
 import { referenceOf, scoreBothWays, type TwoScores } from '../run/scoring.js';
@@ -29,13 +31,17 @@ export async function evaluateCommand(
 async function evaluate(ensemble: Ensemble, engines: Engines, options: EvaluateOptions) {
   const extras = extrasOf(options);
   const notes: string[] = [];
-  const set = readScoredSet(options.data, new Map(Object.entries(SETS)).get(options.split) ?? options.split, notes);
+  const set = readScoredSet(options.data, options.split, notes);
+  const unreadable = new Set<string>();
   const display = new Display();
   const { scores, features } = await predictLocally(ensemble, engines, set.clips, {
     onProgress: display.showFeatures,
+    onUnreadable: (_, message) => unreadable.add(message),
   }).finally(() => display.close());
+  notes.push(...noteOn('Unreadable clips, left out', unreadable));
+  if (scores.size === 0) throw new InputError(notes.join('\n'));
   const score = scoreBothWays(
-    referenceOf(set, features),
+    referenceOf({ ...set, clips: set.clips.filter(({ name }) => scores.has(name)) }, features),
     ensemble.classes,
     scores,
     ensemble.postProcessing,

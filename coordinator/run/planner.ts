@@ -1,4 +1,5 @@
 import type { Clip, Dataset } from '../../shared/data/dataset.js';
+import { shortageOf } from '../../shared/data/supply.js';
 import { InputError } from '../../shared/errors.js';
 import { Random } from '../../shared/random.js';
 import {
@@ -16,13 +17,10 @@ import { mapVectors } from '../../shared/training/vectors.js';
 import type { PreparedData } from './data.js';
 
 /** An epoch ends when the first set that the batch draws on runs out. */
-export function stepsPerEpoch({ batch }: Recipe, data: Pick<Dataset, ClipKind>): number {
-  const short = CLIP_KINDS.find((kind) => data[kind].length < batch[kind]);
-  if (short) {
-    throw new InputError(
-      `batch.${short} is ${batch[short]}, but the data has only ${data[short].length} ${short} clips to train on`,
-    );
-  }
+export function stepsPerEpoch(recipe: Recipe, data: Pick<Dataset, ClipKind>): number {
+  const shortage = shortageOf(recipe, data);
+  if (shortage) throw new InputError(shortage);
+  const { batch } = recipe;
   const drawn = CLIP_KINDS.filter((kind) => batch[kind] > 0);
   return Math.min(...drawn.map((kind) => Math.floor(data[kind].length / batch[kind])));
 }

@@ -1,20 +1,95 @@
-// A data set, whatever its layout.
+// A data set, whatever its layout. docs/data.md describes both.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { InputError } from '../errors.js';
 import type { Fields } from '../recipe/layers.js';
-import type { Recipe } from '../recipe/schema.js';
-import { readDataset as readDesed, type Dataset } from './desed.js';
+import { CLIP_KINDS, type ClipKind, type Recipe } from '../recipe/schema.js';
+import type { SoundEvent } from '../tables/labels.js';
+import { assemble, scoredSetOf } from './assemble.js';
+import { confinedTo } from './confine.js';
+import { DESCRIPTION_FILE, describedLayout } from './description.js';
+import { desedLayout, desedSource } from './desed.js';
+import { Findings } from './findings.js';
+import { isFolder, type Layout } from './layout.js';
+import { readListedSet, type Clip } from './listed-set.js';
 
-export type { Clip, Dataset, ScoredSet } from './desed.js';
+export type { Clip };
+
+export interface ScoredSet {
+  /** Those that have audio. */
+  clips: Clip[];
+  /** All that the table lists. */
+  events: Map<string, SoundEvent[]>;
+  durations: Map<string, number>;
+}
+
+export interface Dataset {
+  classes: string[];
+  strong: Clip[];
+  weak: Clip[];
+  unlabelled: Clip[];
+  weakHeldOut: Clip[];
+  tuning: ScoredSet;
+  test: ScoredSet;
+  /** What a user should know, such as how many listed clips have no audio. */
+  notes: string[];
+}
 
 /** Plain JSON, with all of a recipe that changes what `readDataset` returns. */
 export interface DataOptions {
   realStrong?: boolean;
+  heldOutRealStrong?: number;
+  /** The kinds that the batch has none of. */
+  unused?: ClipKind[];
 }
 
-export const dataOptions = ({ realStrong }: Recipe): DataOptions => ({ realStrong });
+interface Bounds {
+  /** No file outside this folder is read, links included. */
+  within?: string;
+}
 
-/** With `within`, no file outside that folder is read. A split that the data lacks comes back with no clips. */
-export const readDataset = (path: string, options: DataOptions & { within?: string } = {}): Dataset =>
-  readDesed(path, options);
+export const dataOptions = ({ realStrong, heldOutRealStrong, batch }: Recipe): DataOptions => ({
+  realStrong,
+  heldOutRealStrong,
+  unused: CLIP_KINDS.filter((kind) => batch[kind] === 0),
+});
+
+/** `path` is a description, a folder that holds one, or a folder in DESED's layout. */
+export function findLayout(path: string, { within }: Bounds = {}): Layout {
+  const confine = confinedTo(within);
+  const place = confine(path);
+  if (!existsSync(place)) throw new InputError(`the data set ${path} does not exist`);
+  const description = isFolder(place) ? confine(join(place, DESCRIPTION_FILE)) : place;
+  if (existsSync(description)) return describedLayout(description, confine);
+  const layout = desedLayout(place, confine);
+  if (layout.sources.some(({ audio }) => isFolder(audio)) || isFolder(confine(join(place, 'metadata')))) return layout;
+  throw new InputError(
+    `${path} holds neither a ${DESCRIPTION_FILE} nor DESED's folders: ${layout.sources[0].audio} is missing`,
+  );
+}
+
+/** Reads the tables and lists the folders. No audio is opened. */
+export function readDataset(path: string, options: DataOptions & Bounds = {}): Dataset {
+  const findings = new Findings();
+  const { data } = assemble(findLayout(path, options), options, findings);
+  return { ...data, notes: findings.notes() };
+}
 
 /** The recipe fields that a data set's description sets. */
-export const recipeLayerOf: (path: string, options?: { within?: string }) => Fields = () => ({});
+export const recipeLayerOf = (path: string, bounds?: Bounds): Fields => findLayout(path, bounds).recipe;
+
+/** `split` is a set's kind, such as `test`, or in DESED's layout any folder under audio/. */
+export function readScoredSet(path: string, split: string, notes: string[]): ScoredSet {
+  const layout = findLayout(path);
+  const { root, confine, sources, isDesed } = layout;
+  const findings = new Findings();
+  let source = sources.find(({ kind }) => kind === split);
+  if (isDesed) source ??= desedSource(root, confine, 'test', split);
+  if (!source && split !== 'test' && split !== 'tuning') throw new InputError(`${layout.path} has no split ${split}`);
+  if (split === 'weak' || split === 'unlabelled')
+    throw new InputError(`${split} clips have no events to score against`);
+  const set = source ? scoredSetOf(readListedSet(source, confine, findings)) : readDataset(path)[split as 'test'];
+  if (set.clips.length === 0) throw new InputError(`${layout.path} has no ${split} split`);
+  notes.push(...findings.notes());
+  return set;
+}

@@ -1,5 +1,6 @@
 // Each command's code loads only when it runs, which keeps `--help` quick.
 import type { Command } from 'commander';
+import { addData } from './data.js';
 import { addScoring } from './scoring.js';
 import { addTraining } from './training.js';
 import { addUpkeep } from './upkeep.js';
@@ -7,5 +8,6 @@ import { addUpkeep } from './upkeep.js';
 export function addCoordinatorCommands(program: Command): void {
   addTraining(program);
   addScoring(program);
+  addData(program);
   addUpkeep(program);
 }

@@ -1,0 +1,103 @@
+// From a layout to the sets that training uses.
+import { relative } from 'node:path';
+import { lengthOf, mergeOverlaps, spansByLabel } from '../metrics/spans.js';
+import type { ClipKind } from '../recipe/schema.js';
+import { checkBalance, findClasses } from './classes.js';
+import type { DataOptions, Dataset, ScoredSet } from './dataset.js';
+import type { Findings } from './findings.js';
+import { isFolder, type Layout, type SetKind } from './layout.js';
+import { readListedSet, type Clip, type ListedSet } from './listed-set.js';
+import { byName, checkSplits, chooseHeldOut, cutSplit, NO_CLIPS, separate, withClips } from './splits.js';
+import { splitWeak } from './weak-split.js';
+
+export const scoredSetOf = ({ clips, listed, seconds }: ListedSet): ScoredSet => ({
+  clips,
+  events: new Map(listed.map(({ name, events }) => [name, events])),
+  durations: seconds,
+});
+
+function readSets({ sources, confine, path }: Layout, options: DataOptions, findings: Findings): ListedSet[] {
+  const needsReal = options.realStrong || options.heldOutRealStrong;
+  if (needsReal && !sources.some(({ kind }) => kind === 'realStrong')) {
+    findings.error('layout', `the recipe asks for real strong clips, and ${path} has no realStrong`);
+  }
+  return sources.flatMap((source) => {
+    const { kind, audio } = source;
+    if (kind === 'realStrong' && !needsReal) return [];
+    const read = (): ListedSet => readListedSet(source, confine, findings);
+    if (kind !== 'weak' && kind !== 'unlabelled' && kind !== 'strong') return findings.attempt('layout', read) ?? [];
+    // A set that the batch leaves out still has a say in the classes, which a run's stages must share.
+    if (options.unused?.includes(kind) && (kind === 'unlabelled' || !isFolder(audio))) return [];
+    if (isFolder(audio)) return findings.attempt('layout', read) ?? [];
+    findings.error('layout', `the folder ${audio} is missing; --set batch.${kind}=0 trains without ${kind} clips`);
+    return [];
+  });
+}
+
+function checkTables(sets: ListedSet[], findings: Findings): void {
+  const accounted = new Set(sets.flatMap(({ clips }) => clips.map(({ path }) => path)));
+  for (const { audio, table, clips, unlisted } of sets) {
+    const namesWhere = (isOdd: (clip: Clip) => boolean): string[] => clips.filter(isOdd).map(({ name }) => name);
+    const overlapping = namesWhere(({ events }) =>
+      [...spansByLabel(events).values()].some((spans) => mergeOverlaps(spans).length < spans.length),
+    );
+    findings.about('overlap', `Clips in ${table} whose events of one class overlap, and count as one`, overlapping);
+    const empty = namesWhere(({ events }) => events.some((event) => lengthOf(event) === 0));
+    findings.about('emptyEvent', `Clips in ${table} with events of no length, which are dropped`, empty);
+    const unused = unlisted.filter((path) => !accounted.has(path));
+    for (const path of unused) accounted.add(path);
+    const names = unused.map((path) => relative(audio, path));
+    findings.about('unlisted', `Audio files in ${audio} that no table lists, left out`, names);
+  }
+}
+
+/** `sets` are the folders as their tables list them. Once `findings` has an error, `data` is incomplete. */
+export function assemble(
+  layout: Layout,
+  options: DataOptions,
+  findings: Findings,
+): { data: Dataset; sets: ListedSet[] } {
+  const sets = readSets(layout, options, findings);
+  const isComplete = findings.errors.length === 0;
+  const setsOf = (kind: SetKind): ListedSet[] => sets.filter((set) => set.kind === kind);
+  const clipsOf = (kind: SetKind): Clip[] => setsOf(kind).flatMap(({ clips }) => clips);
+  const used = (kind: ClipKind, clips: Clip[]): Clip[] => (options.unused?.includes(kind) ? [] : clips);
+  const training = [...setsOf('strong'), ...(options.realStrong ? setsOf('realStrong') : []), ...setsOf('weak')];
+  const classes = findClasses(layout, isComplete ? sets : training, training, findings);
+  if (isComplete && classes.length === 0)
+    findings.error('classes', `the training tables of ${layout.path} name no class`);
+  checkTables(sets, findings);
+
+  const given = (split: SetKind): ScoredSet | undefined =>
+    layout.sources.some(({ kind }) => kind === split) ? (setsOf(split).map(scoredSetOf)[0] ?? NO_CLIPS) : undefined;
+  const orCut = (split: 'test' | 'tuning', strong: Clip[]): [ScoredSet, Clip[]] => {
+    const own = given(split);
+    return own ? [own, strong] : cutSplit(strong, split, findings);
+  };
+  const [test, untested] = orCut('test', clipsOf('strong'));
+  const [tuning, strong] = orCut('tuning', untested);
+  const realHeldOut = chooseHeldOut(clipsOf('realStrong'), options.heldOutRealStrong ?? 0, 'tuning');
+  const real = options.realStrong ? clipsOf('realStrong').filter((clip) => !realHeldOut.has(clip)) : [];
+  const weakHeldOut = new Set(
+    setsOf('weak').flatMap(({ listed, clips }) => {
+      // Split by the table, so that missing audio moves no clip to the other side.
+      const names = new Set(splitWeak(listed).heldOut.map(({ name }) => name));
+      return clips.filter(({ name }) => names.has(name));
+    }),
+  );
+  const whole: Dataset = {
+    classes,
+    strong: used('strong', [...strong, ...real]),
+    weak: used('weak', clipsOf('weak')).filter((clip) => !weakHeldOut.has(clip)),
+    unlabelled: clipsOf('unlabelled'),
+    weakHeldOut: used('weak', [...weakHeldOut]),
+    tuning: withClips(tuning, realHeldOut),
+    test,
+    notes: [],
+  };
+  if (findings.errors.length > 0) return { data: whole, sets };
+  const data = separate(whole, byName, findings);
+  checkBalance(classes, [...data.strong, ...data.weak], findings);
+  checkSplits(data, findings);
+  return { data, sets };
+}

@@ -1,0 +1,39 @@
+import { availableParallelism } from 'node:os';
+import { Piscina } from 'piscina';
+import { audioLibraries } from '../native/audio.js';
+
+export type Progress = (done: number, total: number) => void;
+
+const MAX_THREADS = 16;
+/** A message to a thread costs a good part of what a short clip does. */
+const BATCH = 16;
+
+/** Maps `items` on threads that can read audio. The export `name` of `module` takes a batch of them, and `context`. */
+export async function mapOnThreads<Item, Result>(
+  module: URL,
+  name: string,
+  { items, context }: { items: Item[]; context?: unknown },
+  onProgress?: Progress,
+): Promise<Result[]> {
+  if (items.length === 0) return [];
+  await audioLibraries.ensure();
+  const batches = Array.from({ length: Math.ceil(items.length / BATCH) }, (_, index) =>
+    items.slice(index * BATCH, (index + 1) * BATCH),
+  );
+  const threads = Math.min(availableParallelism(), MAX_THREADS, batches.length);
+  const pool = new Piscina({ filename: module.href, name, minThreads: threads, maxThreads: threads });
+  let done = 0;
+  // All settle first, because ending a thread in the midst of native code is unsafe.
+  const outcomes = await Promise.allSettled(
+    batches.map(async (batch) => {
+      const results: Result[] = await pool.run({ items: batch, context });
+      onProgress?.((done += batch.length), items.length);
+      return results;
+    }),
+  );
+  await pool.destroy();
+  return outcomes.flatMap((outcome) => {
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
+  });
+}
