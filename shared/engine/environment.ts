@@ -24,7 +24,8 @@ export function engineEnvironment(threads: number): NodeJS.ProcessEnv {
     TF_NUM_INTRAOP_THREADS: String(threads),
     OMP_NUM_THREADS: String(threads),
     // A GRU's loop keeps one thread busy, so the teacher's convolutions run beside the student's loop.
-    TF_NUM_INTEROP_THREADS: String(Math.min(threads, 2)),
+    // With -1 an op runs on its caller's thread, so that threads which each extract features do not queue for one.
+    TF_NUM_INTEROP_THREADS: threads > 1 ? '2' : '-1',
     TF_ENABLE_ONEDNN_OPTS: '1',
     TF_CPP_MIN_LOG_LEVEL: '2',
     XLA_FLAGS: `--xla_cpu_prefer_vector_width=512 --xla_backend_extra_options=${NO_OVERLAP_CHECKS}`,

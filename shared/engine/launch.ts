@@ -1,6 +1,7 @@
 import { tensorflow } from '../native/tensorflow.js';
 import type { Method } from '../process/serve.js';
 import { Subprocess } from '../process/subprocess.js';
+import { programCacheEnvironment } from './cpu/program-cache.js';
 import type { Device } from './devices.js';
 import { engineEnvironment } from './environment.js';
 import { ensurePlugin, gpuEnvironment } from './pjrt/environment.js';
@@ -16,5 +17,7 @@ export function launchEngine<Service extends Record<string, Method>>(
   device: Device,
   threads: number,
 ): Subprocess<Service> {
-  return new Subprocess(entry, device.kind === 'cuda' ? gpuEnvironment(device) : engineEnvironment(threads));
+  if (device.kind === 'cuda') return new Subprocess(entry, gpuEnvironment(device));
+  const settings = engineEnvironment(threads);
+  return new Subprocess(entry, { ...settings, ...programCacheEnvironment(settings) });
 }

@@ -13,6 +13,7 @@ import { typeOf, type DeviceTensor, type Executable, type HostTensor, type Runti
 import { bf16Obstacle } from './bf16-support.js';
 import { savedModel } from './graph-def.js';
 import { partition, type Stage } from './partition.js';
+import { discardPrograms } from './program-cache.js';
 import { stockKernels } from './stock-kernels.js';
 import { withStockSums } from './stock-sums.js';
 
@@ -83,15 +84,30 @@ export class CpuRuntime implements Runtime {
     const stages = partition(lowered);
     refuseUnsupportedBf16(stages);
     const { text, feeds, fetches } = savedModel(lowered, stages);
+    let session = this.load(text);
+    let compiled = false;
+    return (inputs) => {
+      const ids = inputs.map((input) => (input as CpuTensor).id);
+      const run = () => binding.runSavedModel(session, ids, feeds.join(), fetches.join());
+      let outputs;
+      try {
+        outputs = run();
+      } catch (error) {
+        // Modules are compiled or loaded at the first run, and a session remembers a failure.
+        if (compiled || !discardPrograms()) throw error;
+        session = this.load(text);
+        outputs = run();
+      }
+      compiled = true;
+      return outputs.map(({ id, shape }) => new CpuTensor(binding, id, shape, 'f32'));
+    };
+  }
+
+  private load(text: string): number {
     const folder = mkdtempSync(join(tmpdir(), 'sedfleet-graph-'));
     try {
       writeFileSync(join(folder, 'saved_model.pbtxt'), text);
-      const session = binding.loadSavedModel(folder, 'serve');
-      return (inputs) => {
-        const ids = inputs.map((input) => (input as CpuTensor).id);
-        const outputs = binding.runSavedModel(session, ids, feeds.join(), fetches.join());
-        return outputs.map(({ id, shape }) => new CpuTensor(binding, id, shape, 'f32'));
-      };
+      return this.binding.loadSavedModel(folder, 'serve');
     } finally {
       rmSync(folder, { recursive: true });
     }
