@@ -1,8 +1,17 @@
 import { InputError } from '../../shared/errors.js';
+import { alignTracks } from '../../shared/metrics/align.js';
+import { ColumnStore } from '../../shared/metrics/column-store.js';
 import { noteOn } from '../../shared/metrics/notes.js';
-import { type Extras, type Reference, type Score, scoreDetections, scoreFrames } from '../../shared/metrics/score.js';
+import {
+  type Extras,
+  type Reference,
+  type Score,
+  medianDecoding,
+  scoreDecoded,
+  scoreDetections,
+} from '../../shared/metrics/score.js';
 import { labelsIn } from '../../shared/metrics/truth.js';
-import { readScoreFolder } from '../../shared/tables/frame-scores.js';
+import { visitScoreFolder } from '../../shared/tables/frame-scores.js';
 import { readDurations, readStrongTable } from '../../shared/tables/labels.js';
 import { readOperatingPoints } from '../../shared/tables/operating-points.js';
 import { extrasOf, type ReportOptions } from './score-report.js';
@@ -37,11 +46,19 @@ function scoreDetectionTables(reference: Reference, path: string, extras: Extras
 
 function scoreScoreTables(reference: Reference, folder: string, extras: Extras): Score {
   const classes = labelsIn(reference.events.values());
-  const { scores, unreadColumns, unreadFiles } = readScoreFolder(folder, reference.events.keys(), classes);
-  const score = scoreFrames(reference, classes, scores, { exact: true, medianFrames: 1, ...extras });
-  score.notes.push(
-    ...noteOn('Score columns that are not classes of the truth, left out', unreadColumns),
-    ...noteOn(UNREAD_FILES, unreadFiles),
-  );
-  return score;
+  const store = new ColumnStore(classes.length);
+  try {
+    const unread = visitScoreFolder(folder, reference.events.keys(), classes, (name, frames) =>
+      store.add(name, frames),
+    );
+    const aligned = alignTracks(reference, classes, store.clips, (column, names) => store.tracksOf(column, names));
+    const score = scoreDecoded(aligned, medianDecoding(classes, 1), { exact: true, ...extras });
+    score.notes.push(
+      ...noteOn('Score columns that are not classes of the truth, left out', unread.unreadColumns),
+      ...noteOn(UNREAD_FILES, unread.unreadFiles),
+    );
+    return score;
+  } finally {
+    store.close();
+  }
 }

@@ -15,13 +15,25 @@ export interface AlignedFrames {
 export function alignFrames(reference: Reference, classes: string[], scores: Map<string, FrameScores>): AlignedFrames {
   requireListed(reference, scores.keys(), 'Frame scores');
   for (const [name, frames] of scores) checkFrames(name, frames, classes);
+  return alignTracks(reference, classes, scores, (column, names) =>
+    names.map((name) => trackOf(scores.get(name)!, column, classes.length)),
+  );
+}
+
+/** The same for scores that are kept elsewhere, and whose clips are known to be listed. */
+export function alignTracks(
+  reference: Reference,
+  classes: string[],
+  scored: ReadonlyMap<string, unknown>,
+  tracksOf: (column: number, names: string[]) => Track[],
+): AlignedFrames {
   // The truth's order, so that no sum depends on the order in which scores arrived.
-  const names = [...reference.events.keys()].filter((name) => scores.has(name));
+  const names = [...reference.events.keys()].filter((name) => scored.has(name));
   const truth = prepareTruth(reference, names, classes);
   return {
     truth,
     columns: truth.classes.map(({ label }) => classes.indexOf(label)),
-    tracksOf: (column) => names.map((name) => trackOf(scores.get(name)!, column, classes.length)),
+    tracksOf: (column) => tracksOf(column, names),
   };
 }
 

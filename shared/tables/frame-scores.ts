@@ -1,6 +1,7 @@
 import { join, parse } from 'node:path';
 import { InputError } from '../errors.js';
 import { listTables } from './folder.js';
+import { PlainNumbers } from './plain-numbers.js';
 import { formatTable, readTable } from './table.js';
 
 export interface FrameScores {
@@ -10,9 +11,7 @@ export interface FrameScores {
   values: Float32Array | Float64Array;
 }
 
-export interface ScoreFolder {
-  /** Keyed by the clips' file names. */
-  scores: Map<string, FrameScores>;
+export interface Unread {
   unreadColumns: string[];
   unreadFiles: string[];
 }
@@ -29,15 +28,21 @@ export function clipId(filename: string): string {
 /** The id of a clip whose file name alone is not its own. */
 export const flatName = (filename: string): string => filename.replaceAll('/', '_');
 
-/** Reads the columns `classes` from each `<clip id>.tsv`. Every table must belong to one of `filenames`. */
-export function readScoreFolder(folder: string, filenames: Iterable<string>, classes: string[]): ScoreFolder {
+/** Visits the columns `classes` of each `<clip id>.tsv`. Every table must belong to one of `filenames`. */
+export function visitScoreFolder(
+  folder: string,
+  filenames: Iterable<string>,
+  classes: string[],
+  visit: (filename: string, frames: FrameScores) => void,
+): Unread {
   const owners = new Map<string, string[]>();
   for (const filename of filenames) {
     for (const id of new Set([clipId(filename), flatName(filename)]))
       owners.set(id, [...(owners.get(id) ?? []), filename]);
   }
   const { tables, others } = listTables(folder);
-  const scores = new Map<string, FrameScores>();
+  const plain = new PlainNumbers(['onset', 'offset', ...classes]);
+  const seen = new Set<string>();
   const unreadColumns = new Set<string>();
   for (const table of tables) {
     const path = join(folder, table);
@@ -45,15 +50,47 @@ export function readScoreFolder(folder: string, filenames: Iterable<string>, cla
     const [filename, rival] = owners.get(id) ?? [];
     if (filename === undefined) throw new InputError(`${path}: the truth lists no clip with the id ${id}`);
     if (rival !== undefined) throw new InputError(`${path} could belong to ${filename} or to ${rival}`);
-    if (scores.has(filename)) throw new InputError(`${path} is a second table for ${filename}`);
-    const { frames, otherColumns } = readScoreTable(path, classes);
-    scores.set(filename, frames);
+    if (seen.has(filename)) throw new InputError(`${path} is a second table for ${filename}`);
+    const { frames, otherColumns } = readPlainly(plain, path, classes) ?? readScoreTable(path, classes);
+    seen.add(filename);
+    visit(filename, frames);
     for (const column of otherColumns) unreadColumns.add(column);
   }
-  return { scores, unreadColumns: [...unreadColumns], unreadFiles: others };
+  return { unreadColumns: [...unreadColumns], unreadFiles: others };
 }
 
-function readScoreTable(path: string, classes: string[]): { frames: FrameScores; otherColumns: string[] } {
+/** The same, all in memory. `scores` is keyed by the clips' file names. */
+export function readScoreFolder(folder: string, filenames: Iterable<string>, classes: string[]) {
+  const scores = new Map<string, FrameScores>();
+  return { scores, ...visitScoreFolder(folder, filenames, classes, (name, frames) => scores.set(name, frames)) };
+}
+
+interface ScoreTable {
+  frames: FrameScores;
+  otherColumns: string[];
+}
+
+/** Gives up at anything irregular. */
+function readPlainly(plain: PlainNumbers, path: string, classes: string[]): ScoreTable | undefined {
+  const table = plain.read(path);
+  if (!table) return undefined;
+  const { header, cells } = table;
+  const [onset, offset, ...columns] = ['onset', 'offset', ...classes].map((name) => header.positions.get(name)!);
+  const width = header.names.length;
+  const boundaries = [cells[onset]];
+  const values = new Float64Array((cells.length / width) * columns.length);
+  for (let row = 0, to = 0; row < cells.length; row += width) {
+    const start = cells[row + onset];
+    const continues = Math.abs(start - boundaries[boundaries.length - 1]) <= GAP_TOLERANCE_SECONDS;
+    if (!continues || start < 0 || cells[row + offset] < start) return undefined;
+    boundaries.push(cells[row + offset]);
+    for (let column = 0; column < columns.length; column++) values[to++] = cells[row + columns[column]];
+  }
+  const used = new Set([onset, offset, ...columns]);
+  return { frames: { boundaries, values }, otherColumns: header.names.filter((name, at) => name && !used.has(at)) };
+}
+
+function readScoreTable(path: string, classes: string[]): ScoreTable {
   const boundaries: number[] = [];
   const values: number[] = [];
   const otherColumns = readTable(path, ['onset', 'offset', ...classes], (row) => {
