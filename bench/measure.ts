@@ -15,7 +15,7 @@ export interface Measurement {
   peakMegabytes: number;
 }
 
-function peakKilobytes(pid: string): number {
+export function peakKilobytes(pid: string): number {
   try {
     const children = readdirSync(`/proc/${pid}/task`).flatMap(
       (task) => readFileSync(`/proc/${pid}/task/${task}/children`, 'utf8').match(/\d+/g) ?? [],

@@ -9,10 +9,10 @@ import { writeSyntheticDataset } from '../shared/data/synthetic.js';
 import { CPU } from '../shared/engine/devices.js';
 import { ALLOCATOR_SETTINGS } from '../shared/engine/environment.js';
 import { runCommand } from '../shared/native/commands.js';
-import { condaPart } from '../shared/native/conda.js';
 import { packagePath } from '../shared/paths.js';
 import { loadRecipe } from '../shared/recipe/load.js';
 import { measureTraining } from './measure.js';
+import { pytorch } from './timing.js';
 
 interface Peer {
   name: string;
@@ -67,8 +67,6 @@ const COMPARISONS: Record<string, Comparison> = {
 const [names] = new Command('npm run bench --')
   .addArgument(new Argument('[comparisons...]').choices(Object.keys(COMPARISONS)).default(['baseline']))
   .parse().processedArgs as [string[]];
-
-const pytorch = condaPart('pytorch', ['pytorch=2.10=cpu*', 'torchaudio', 'setuptools']);
 
 async function peerSeconds({ args, env }: Peer): Promise<number> {
   if (!existsSync(args[0])) {

@@ -54,8 +54,9 @@ export class Display {
   showFeatures = (done: number, total: number): void =>
     this.update([`Features ${bar(done / total)} ${done}/${total} clips`], done === total);
 
+  /** For work that is often over at once, and then needs no word. */
   showLine(line: string): void {
-    this.update([line], false);
+    if (process.uptime() > 2) this.update([line], false);
   }
 
   show(event: RunEvent): void {

@@ -36,6 +36,8 @@ export class Catalogue {
   private readonly selectAudio: Database.Statement<[string, string], string>;
   private readonly selectFeatures: Database.Statement<[string, string], ClipFeatures>;
 
+  readonly record: (path: string, stamp: string, clip: ClipFeatures) => void;
+
   /** A CPU's and a GPU's features differ in their last bits, so each has its own. */
   constructor(settings: FeatureSettings, device: string) {
     mkdirSync(featureCachePath(), { recursive: true });
@@ -55,6 +57,13 @@ export class Catalogue {
     this.selectFeatures = this.database.prepare(
       'SELECT audio, features, frames, seconds, sampleRate, peak FROM features WHERE audio = ? AND settings = ?',
     );
+    const [addFeatures, addFile] = ['features VALUES (?, ?, ?, ?, ?, ?, ?)', 'files VALUES (?, ?, ?)'].map((row) =>
+      this.database.prepare(`REPLACE INTO ${row}`),
+    );
+    this.record = this.database.transaction((path: string, stamp: string, clip: ClipFeatures) => {
+      addFeatures.run(clip.audio, this.settings, clip.features, clip.frames, clip.seconds, clip.sampleRate, clip.peak);
+      addFile.run(path, stamp, clip.audio);
+    });
   }
 
   byContent(audio: string): ClipFeatures | undefined {
@@ -65,13 +74,6 @@ export class Catalogue {
   byPath(path: string): ClipFeatures | undefined {
     const audio = this.selectAudio.get(path, stampOf(path));
     return audio === undefined ? undefined : this.byContent(audio);
-  }
-
-  record(path: string, stamp: string, { audio, features, frames, seconds, sampleRate, peak }: ClipFeatures): void {
-    this.database
-      .prepare('REPLACE INTO features VALUES (?, ?, ?, ?, ?, ?, ?)')
-      .run(audio, this.settings, features, frames, seconds, sampleRate, peak);
-    this.database.prepare('REPLACE INTO files VALUES (?, ?, ?)').run(path, stamp, audio);
   }
 
   close(): void {

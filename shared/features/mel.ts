@@ -24,8 +24,13 @@ function melFilters(settings: FeatureSettings): HostTensor {
   return { shape: [bins, mels], data };
 }
 
+export const melConstants = (settings: FeatureSettings): Record<'taper' | 'filters', HostTensor> => ({
+  taper: vector(symmetricHamming(settings.window)),
+  filters: melFilters(settings),
+});
+
 /** `hops` is [frames + overlap - 1, hop], and a frame is `overlap` rows in a row. Gives [frames, mels]. */
-function melMagnitudes(hops: tf.Tensor, taper: tf.Tensor, filters: tf.Tensor, frames: number): tf.Tensor {
+export function melMagnitudes(hops: tf.Tensor, taper: tf.Tensor, filters: tf.Tensor, frames: number): tf.Tensor {
   const rows = Array.from({ length: hops.shape[0] - frames + 1 }, (_, first) => hops.slice(first, frames));
   const framed = tf.concat(rows, 1).slice([0, 0], [frames, taper.size]);
   return exactMatMul(spectrumMagnitude(framed.mul(taper)), filters);
@@ -33,8 +38,8 @@ function melMagnitudes(hops: tf.Tensor, taper: tf.Tensor, filters: tf.Tensor, fr
 
 /** From the samples of an `AudioWindow` to its [time, mels]. */
 export function melProgram(runtime: Runtime, settings: FeatureSettings): (samples: Float32Array) => DeviceTensor {
-  const taper = runtime.upload(vector(symmetricHamming(settings.window)));
-  const filters = runtime.upload(melFilters(settings));
+  const constants = melConstants(settings);
+  const [taper, filters] = [constants.taper, constants.filters].map((constant) => runtime.upload(constant));
   const program = jit(runtime, ({ hops, taper, filters }: Record<'hops' | 'taper' | 'filters', tf.Tensor>) => ({
     magnitudes: melMagnitudes(hops, taper, filters, clipFrames(settings)),
   }));

@@ -1,7 +1,7 @@
 // The official baseline's tensor names and PyTorch's layouts.
 import { InputError } from '../errors.js';
 import type { TensorFile } from '../storage/safetensors.js';
-import { join, type Entry } from './layout.js';
+import { join, split, type Entry, type NamedTensor } from './layout.js';
 
 const SUFFIXES: Record<string, string> = {
   weights: 'weight',
@@ -38,6 +38,13 @@ export function reversedAxes(data: Float32Array, shape: number[]): Float32Array 
     return data[source];
   });
 }
+
+/** PyTorch's norms fill in the count of batches, which a dictionary without version notes need not have. */
+export const toOfficial = (entries: Entry[], weights: Float32Array): [string, NamedTensor][] =>
+  split(entries, weights).map(([name, { shape, data }]) => [
+    officialName(name),
+    { shape: shape.toReversed(), data: reversedAxes(data, shape.toReversed()) },
+  ]);
 
 /** A weight vector from a PyTorch state dictionary whose names begin with `prefix`. */
 export function fromOfficial(file: TensorFile, entries: Entry[], prefix = ''): Float32Array {

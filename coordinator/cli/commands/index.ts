@@ -1,6 +1,7 @@
 // Each command's code loads only when it runs, which keeps `--help` quick.
 import type { Command } from 'commander';
 import { addData } from './data.js';
+import { addConverting } from './converting.js';
 import { addScoring } from './scoring.js';
 import { addTraining } from './training.js';
 import { addUpkeep } from './upkeep.js';
@@ -9,5 +10,6 @@ export function addCoordinatorCommands(program: Command): void {
   addTraining(program);
   addScoring(program);
   addData(program);
+  addConverting(program);
   addUpkeep(program);
 }

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { count, deviceOption, jsonOption, print } from '../../../shared/cli.js';
 
-const weights = (): Option =>
+export const weightsOption = (): Option =>
   new Option('--weights <name>', "instead of the model's own choice").choices(['student', 'teacher']);
 
 function seed(text: string): number {
@@ -26,7 +26,7 @@ export function addScoring(program: Command): void {
     .requiredOption('--data <dir>', "a data set in DESED's layout")
     .option('--split <name>', 'test, tuning, or a folder under audio/ such as eval/public', 'test')
     .option('--exact', 'use every score as a threshold, instead of 50 thresholds')
-    .addOption(weights())
+    .addOption(weightsOption())
     .addOption(deviceOption())
     .addOption(jsonOption())
     .action(async (models, options) => {
@@ -42,7 +42,7 @@ export function addScoring(program: Command): void {
     .option('--scores <dir>', "also write each file's frame scores here, as sed_scores_eval reads them")
     .option('--labels <dir>', "also write each file's events here, as Audacity labels")
     .option('--pictures <dir>', "also draw each file's spectrogram and events here, as SVG")
-    .addOption(weights())
+    .addOption(weightsOption())
     .addOption(deviceOption())
     .addOption(jsonOption())
     .action(async (paths, options) => {
@@ -66,17 +66,5 @@ export function addScoring(program: Command): void {
         import('../score-report.js'),
       ]);
       print(await withPicture(scoreCommand(options), options), options, formatScore);
-    });
-
-  program
-    .command('import')
-    .description("make a model from the official baseline's weights")
-    .argument('<state>', 'its PyTorch state dictionary, as safetensors')
-    .requiredOption('--classes <a,b,...>', 'the classes, in the order of its outputs')
-    .requiredOption('--out <file>', 'the model to write')
-    .addOption(jsonOption())
-    .action(async (state, options) => {
-      const imported = await (await import('../import.js')).importCommand(state, options);
-      print(imported, options, ({ model, parameters }) => `Wrote ${model}, with ${parameters} parameters`);
     });
 }

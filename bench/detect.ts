@@ -1,0 +1,27 @@
+// `node dist/bench/detect.js`: 44.1 kHz files to a table of events, beside PyTorch with the same weights and windows.
+import { join } from 'node:path';
+import { Network } from '../shared/models/network.js';
+import { loadRecipe } from '../shared/recipe/load.js';
+import { writeModel } from '../shared/storage/model-file.js';
+import { parseSizes, writeInputs } from './recordings.js';
+import { comparison, inScratch, timePytorch, timeSedfleet } from './timing.js';
+
+const sizes = parseSizes(['torchaudio']);
+
+await inScratch(async (root) => {
+  const [model, state] = ['model', 'state'].map((name) => join(root, `${name}.safetensors`));
+  const [recipe, classes] = [loadRecipe('baseline'), [...'ABCDEFGHIJ']];
+  const student = Network.of(recipe, classes.length).layout.initialWeights(0);
+  await writeModel(model, { recipe, classes, use: 'student', vectors: { student } });
+  await timeSedfleet(['export', model, '--out', state]);
+  const rows = [];
+  for (const { name, folder, time } of writeInputs(root, sizes)) {
+    console.error(name);
+    const ours = await time(() => timeSedfleet(['detect', model, folder]));
+    for (const reader of sizes.readers) {
+      const theirs = await time(() => timePytorch('detect.py', [reader, folder, state]));
+      rows.push(comparison(name, `PyTorch, read by ${reader}`, theirs, ours));
+    }
+  }
+  console.table(rows);
+});

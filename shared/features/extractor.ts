@@ -1,0 +1,63 @@
+// An audio file goes in, and its features land in the cache.
+import { createHash } from 'node:crypto';
+import { closeSync, openSync, readSync } from 'node:fs';
+import { streamClip, type Heard } from '../audio/decode.js';
+import { unreadable } from '../audio/sound-file.js';
+import { bytesOf } from '../bytes.js';
+import { openRuntime } from '../engine/open.js';
+import { InputError, messageOf } from '../errors.js';
+import type { FeatureSettings } from '../recipe/schema.js';
+import { allFinite } from '../training/vectors.js';
+import { Catalogue, stampOf, type ClipFeatures } from './catalogue.js';
+import { writeFeatures } from './files.js';
+import { streamExtractor } from './mel.js';
+
+export interface Extraction {
+  settings: FeatureSettings;
+  device: string;
+}
+
+const block = Buffer.allocUnsafe(2 ** 18);
+
+function hashOf(path: string): string {
+  const hash = createHash('sha256');
+  let file: number | undefined;
+  try {
+    file = openSync(path, 'r');
+    for (let count; (count = readSync(file, block)) > 0;) hash.update(block.subarray(0, count));
+  } catch (error) {
+    throw unreadable(path, messageOf(error));
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+  return hash.digest('hex');
+}
+
+/** What this gives returns the refusal of a bad file, so that one run can name them all. */
+export function extractor({ settings, device }: Extraction): (path: string) => Promise<ClipFeatures | string> {
+  const catalogue = new Catalogue(settings, device);
+  let melOf: ReturnType<typeof streamExtractor> | undefined;
+
+  async function compute(path: string, audio: string): Promise<ClipFeatures> {
+    melOf ??= streamExtractor(openRuntime(), settings);
+    let heard!: Heard;
+    const { magnitudes, seconds } = melOf(streamClip(path, settings.sampleRate, (own) => (heard = own)));
+    const { sampleRate, peak } = heard;
+    if (!allFinite(magnitudes)) throw new InputError(`the samples in ${path} are far too large to be audio`);
+    const features = await writeFeatures(bytesOf(magnitudes));
+    return { audio, features, frames: magnitudes.length / settings.mels, seconds, sampleRate, peak };
+  }
+
+  return async (path) => {
+    try {
+      const stamp = stampOf(path);
+      const audio = hashOf(path);
+      const clip = catalogue.byContent(audio) ?? (await compute(path, audio));
+      catalogue.record(path, stamp, clip);
+      return clip;
+    } catch (error) {
+      if (error instanceof InputError) return error.message;
+      throw error;
+    }
+  };
+}
