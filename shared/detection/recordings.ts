@@ -1,11 +1,12 @@
 // The audio files that some paths stand for, each with a name of its own.
-import { readdirSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { isAudio, listFiles } from '../data/audio-folder.js';
 import { messageOf } from '../errors.js';
 import { clipId, flatName } from '../tables/frame-scores.js';
 
-/** The last five cannot be decoded. They are here to be reported rather than passed over. */
-const AUDIO_FILE = /\.(wav|wave|bwf|rf64|w64|flac|mp3|ogg|oga|opus|aif[fc]?|caf|au|m4a|aac|wma|amr|webm)$/i;
+/** These cannot be decoded. They are taken up to be reported, rather than passed over. */
+const OTHER_AUDIO = /\.(m4a|aac|wma|amr|webm)$/i;
 
 export interface Recording {
   path: string;
@@ -24,18 +25,12 @@ function isFolder(path: string): boolean {
   }
 }
 
-/** Hidden entries are passed over, and so are links to folders, which may lead in a circle. */
 function audioIn(folder: string, faults: Map<string, string>): string[] {
   try {
-    return readdirSync(folder, { withFileTypes: true })
-      .filter(({ name }) => !name.startsWith('.'))
-      .sort((a, b) => (a.name < b.name ? -1 : 1))
-      .flatMap((entry) => {
-        const path = join(folder, entry.name);
-        return entry.isDirectory() ? audioIn(path, faults) : AUDIO_FILE.test(entry.name) ? [path] : [];
-      });
+    const names = listFiles(folder, resolve).filter((name) => isAudio(name) || OTHER_AUDIO.test(name));
+    return names.map((name) => join(folder, name));
   } catch (error) {
-    faults.set(folder, `cannot read the folder ${folder}: ${messageOf(error)}`);
+    faults.set(folder, messageOf(error));
     return [];
   }
 }

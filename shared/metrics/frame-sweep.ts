@@ -23,17 +23,41 @@ export function detectionsOver({ boundaries, scores }: Track, thresholds: Float6
   return everyRun(boundaries, levels);
 }
 
-/** Operating point i keeps the frames that score at least the i-th lowest of the distinct scores. */
-export function exactSweep(tracks: Track[]): Sweep {
-  const starts = [0];
-  for (const { scores } of tracks) starts.push(starts.at(-1)! + scores.length);
-  const allScores = new Float64Array(starts.at(-1)!);
-  tracks.forEach(({ scores }, clip) => allScores.set(scores, starts[clip]));
-  const { ranks, distinct } = denseRanks(allScores);
-  for (let frame = 0; frame < ranks.length; frame++) if (allScores[frame] === NEVER_DETECTED) ranks[frame] = 0;
+/**
+ * A score that at least `falsePositives` of the clips without the class reach. Each is a false positive at any threshold
+ * from there down, so those thresholds, which are most of them, need not be looked at.
+ */
+export function scoreFloor(withoutClass: Track[], falsePositives: number): number {
+  const peaks = Float64Array.from(withoutClass, ({ boundaries, scores }) => {
+    let peak = NEVER_DETECTED;
+    for (let frame = 0; frame < scores.length; frame++) {
+      if (scores[frame] > peak && boundaries[frame + 1] > boundaries[frame]) peak = scores[frame];
+    }
+    return peak;
+  });
+  return peaks.sort().at(-Math.ceil(falsePositives)) ?? NEVER_DETECTED;
+}
+
+/** Operating point i keeps the frames that score at least the i-th lowest of the distinct scores above `floor`. */
+export function exactSweep(tracks: Track[], floor = NEVER_DETECTED): Sweep {
+  const kept = new Float64Array(tracks.reduce((frames, { scores }) => frames + scores.length, 0));
+  const starts: number[] = [];
+  let count = 0;
+  for (const { scores } of tracks) {
+    starts.push(count);
+    for (let frame = 0; frame < scores.length; frame++) if (scores[frame] > floor) kept[count++] = scores[frame];
+  }
+  const { ranks, distinct } = denseRanks(kept.subarray(0, count));
   return {
     points: distinct,
-    detectionsIn: (clip) => everyRun(tracks[clip].boundaries, ranks.subarray(starts[clip], starts[clip + 1])),
+    detectionsIn(clip) {
+      const { boundaries, scores } = tracks[clip];
+      let next = starts[clip];
+      if (next === (starts[clip + 1] ?? count)) return [];
+      const levels = new Array<number>(scores.length);
+      for (let frame = 0; frame < scores.length; frame++) levels[frame] = scores[frame] > floor ? ranks[next++] : 0;
+      return everyRun(boundaries, levels);
+    },
   };
 }
 

@@ -120,6 +120,7 @@ export class IntersectionCounter extends Matcher {
     this.changes = { truePositives: zeros(), falsePositives: zeros(), crossTriggers: zeros() };
   }
 
+  /** Once only: the changes are summed where they lie. */
   counts(): Counts {
     const { truePositives, falsePositives, crossTriggers } = this.changes;
     return {
@@ -142,7 +143,7 @@ function addOver(changes: Float64Array, first: number, end: number, amount: numb
 }
 
 function runningTotals(changes: Float64Array): Float64Array {
-  const totals = changes.slice(0, -1);
+  const totals = changes.subarray(0, -1);
   for (let point = 1; point < totals.length; point++) totals[point] += totals[point - 1];
   return totals;
 }

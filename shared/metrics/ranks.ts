@@ -6,7 +6,8 @@ const DIGIT_MASK = 2 ** DIGIT_BITS - 1;
  * each value take a third of exact scoring's time.
  */
 export function denseRanks(values: Float64Array): { ranks: Uint32Array; distinct: number } {
-  let order = new Uint32Array(values.length).map((_, index) => index);
+  let order = new Uint32Array(values.length);
+  for (let index = 0; index < order.length; index++) order[index] = index;
   let spare = new Uint32Array(values.length);
   for (const words of orderedWords(values)) {
     for (let shift = 0; shift < 32; shift += DIGIT_BITS) {

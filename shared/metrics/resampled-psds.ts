@@ -1,47 +1,12 @@
 // PSDS on every resample at once. Detections are matched a single time, and each clip's counts are weighted by its draws.
-import { FALSE_POSITIVE, HIT, Matcher, type Rules } from './intersection.js';
-import { cornersOf, crossTriggerWeights, effectiveRecall, type Scenario, type Sweep } from './psds.js';
+import { FALSE_POSITIVE, HIT, type Rules } from './intersection.js';
+import { Ledger } from './ledger.js';
+import { cornersOf, effectiveRecall, type Scenario, type Sweep } from './psds.js';
 import type { Resamples } from './resamples.js';
 import type { Truth } from './truth.js';
 
 /** Corners are rounded to this many rates, so that no class's curves are kept. It moves an area by 0.00025 at most. */
 const RATE_STEPS = 2000;
-/** The chance that a resample's rate lies this many standard deviations below the whole set's is under 1e-7. */
-const DEVIATIONS = 6;
-
-/** One kind of count in one clip. */
-interface Account {
-  clip: number;
-  kind: number;
-  /** What one count adds to the whole set's rate. */
-  weight: number;
-  /** The change that the resamples' totals do not have yet. */
-  owed: number;
-}
-
-/** Notes at which operating points each account rises and falls. */
-class Ledger extends Matcher {
-  readonly changes = new Map<number, { account: Account; by: number }[]>();
-  private accountOf!: (kind: number) => Account;
-
-  record(truth: Truth, sweep: Sweep, weightOf: (kind: number) => number): void {
-    for (const [index, clip] of truth.clips.entries()) {
-      const accounts: Record<number, Account> = {};
-      this.accountOf = (kind) => (accounts[kind] ??= { clip: index, kind, weight: weightOf(kind), owed: 0 });
-      this.addClip(clip, sweep.detectionsIn(index));
-    }
-  }
-
-  protected count(kind: number, first: number, end: number): void {
-    this.change(first, this.accountOf(kind), 1);
-    this.change(end, this.accountOf(kind), -1);
-  }
-
-  private change(point: number, account: Account, by: number): void {
-    if (!this.changes.has(point)) this.changes.set(point, []);
-    this.changes.get(point)!.push({ account, by });
-  }
-}
 
 export class ResampledPsds {
   /** For each set and rate, the rise in the sum of the classes' recalls, and in the sum of their squares. */
@@ -97,9 +62,8 @@ export class ResampledPsds {
       new Float64Array(events + 1).fill(Infinity),
     );
     const [hits, rates] = [resamples.zeros(), resamples.zeros()];
-    for (const accounts of this.pointsInReach(classIndex, sweep)) {
+    for (const accounts of new Ledger(this.truth, classIndex, sweep, this.scenario, this.rules).pointsInReach()) {
       for (const { clip, kind, owed } of accounts) {
-        if (owed === 0) continue;
         if (kind === HIT) {
           resamples.add(hits, clip, owed);
           continue;
@@ -113,35 +77,5 @@ export class ResampledPsds {
       }
     }
     return lowest;
-  }
-
-  /**
-   * The accounts that have changed, at each operating point where a resample's rate could be low enough to count. Most
-   * of an exact sweep is far beyond that. The limit is doubled because the resamples' hours vary too.
-   */
-  private *pointsInReach(classIndex: number, sweep: Sweep): Generator<Set<Account>> {
-    const { truth, scenario } = this;
-    const weights = crossTriggerWeights(truth);
-    const ledger = new Ledger(classIndex, scenario, this.rules);
-    ledger.record(truth, sweep, (kind) =>
-      kind === HIT ? 0 : kind === FALSE_POSITIVE ? 1 / truth.hours : scenario.alphaCt * weights[kind],
-    );
-    const changed = new Set<Account>();
-    const clipRates = new Float64Array(truth.clips.length);
-    let [rate, variance] = [0, 0];
-    for (const point of Uint32Array.from(ledger.changes.keys()).sort()) {
-      for (const { account, by } of ledger.changes.get(point)!) {
-        const rise = by * account.weight;
-        rate += rise;
-        variance += rise * (2 * clipRates[account.clip] + rise);
-        clipRates[account.clip] += rise;
-        account.owed += by;
-        changed.add(account);
-      }
-      if (rate - DEVIATIONS * Math.sqrt(Math.max(0, variance)) > 2 * scenario.maxRate) continue;
-      yield changed;
-      for (const account of changed) account.owed = 0;
-      changed.clear();
-    }
   }
 }

@@ -3,12 +3,14 @@ import type { OperatingPoint } from '../tables/operating-points.js';
 import { type AlignedFrames, alignFrames } from './align.js';
 import { type Decoder, medianTrack, spansAbove, type Track } from './decode.js';
 import { averageF1, DECISION_THRESHOLD, intersectionTally } from './f1.js';
-import { exactSweep, GRID_THRESHOLDS, gridSweep } from './frame-sweep.js';
+import { exactSweep, GRID_THRESHOLDS, gridSweep, scoreFloor } from './frame-sweep.js';
 import { PSDS_EVAL, SED_SCORES_EVAL } from './intersection.js';
+import { resampledReach } from './ledger.js';
 import { noteOn } from './notes.js';
+import { PSDS1, PSDS2 } from './psds.js';
 import { type Extras, type Score, summarise } from './summary.js';
 import { chooseF1Point, tableSweeps } from './table-sweep.js';
-import { labelsIn, oddEventNotes, prepareTruth, type Reference, requireListed } from './truth.js';
+import { eventsOf, labelsIn, oddEventNotes, prepareTruth, type Reference, requireListed } from './truth.js';
 
 export type { ClassScore, Extras, Score } from './summary.js';
 export type { Reference } from './truth.js';
@@ -37,6 +39,8 @@ export function scoreFrames(
 }
 
 export function scoreDecoded(aligned: AlignedFrames, decoding: Decoding, { exact, ...extras }: FrameOptions): Score {
+  const limit = 1 + Math.max(PSDS1.maxRate, PSDS2.maxRate) * aligned.truth.hours;
+  const reach = extras.bootstrap ? resampledReach(limit) : limit;
   const thresholds = exact ? 'exact (every score a threshold)' : `${GRID_THRESHOLDS.length} thresholds`;
   return summarise(
     aligned.truth,
@@ -47,7 +51,9 @@ export function scoreDecoded(aligned: AlignedFrames, decoding: Decoding, { exact
       notes: [],
       ofClass(classIndex) {
         const { tracks, decisions } = decodeClass(aligned, classIndex, decoding);
-        return { sweep: exact ? exactSweep(tracks) : gridSweep(tracks), decisions };
+        if (!exact) return { sweep: gridSweep(tracks), decisions };
+        const withoutClass = tracks.filter((_, clip) => eventsOf(aligned.truth.clips[clip], classIndex).length === 0);
+        return { sweep: exactSweep(tracks, scoreFloor(withoutClass, reach)), decisions };
       },
     },
     extras,

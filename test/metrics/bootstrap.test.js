@@ -1,6 +1,9 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { alignFrames } from '../../dist/shared/metrics/align.js';
+import { exactSweep } from '../../dist/shared/metrics/frame-sweep.js';
+import { SED_SCORES_EVAL } from '../../dist/shared/metrics/intersection.js';
+import { classCurves, PSDS1, PSDS2, psdsOf } from '../../dist/shared/metrics/psds.js';
 import { Resamples } from '../../dist/shared/metrics/resamples.js';
 import { psdRoc } from '../../dist/shared/metrics/roc.js';
 import { scoreFrames } from '../../dist/shared/metrics/score.js';
@@ -35,7 +38,7 @@ function noisySystem(seed, clips, seconds) {
 }
 
 test('a resample scores as its clips do when they are copied out and scored', (t) => {
-  const sizes = [fc.nat(), fc.constantFrom(1, 4, 30, 150), fc.constantFrom(10, 200), fc.boolean()];
+  const sizes = [fc.nat(), fc.constantFrom(1, 4, 30, 150), fc.constantFrom(2, 10, 200), fc.boolean()];
   const property = fc.property(...sizes, (seed, clips, seconds, exact) => {
     const [reference, , scores] = noisySystem(seed, clips, seconds);
     const options = { exact, medianFrames: 1 };
@@ -63,6 +66,34 @@ test('intervals hold the figure, narrow with more clips, and depend on the seed 
   t.true(width(few) > 2.5 * width(many) && width(few) < 7 * width(many), `${width(few)} and ${width(many)}`);
   t.deepEqual(scored(40, 0), few);
   t.notDeepEqual(scored(40, 1).intervals.psds1, few.intervals.psds1);
+});
+
+test('leaving out the thresholds beyond the highest rate changes no curve', (t) => {
+  const property = fc.property(fc.nat(), fc.constantFrom(5, 60, 200), fc.constantFrom(1, 5, 10), (...sizes) => {
+    const system = noisySystem(...sizes);
+    const { truth, columns, tracksOf } = alignFrames(...system);
+    const curves = columns.map((column, index) =>
+      classCurves(truth, index, exactSweep(tracksOf(column)), [PSDS1, PSDS2], SED_SCORES_EVAL),
+    );
+    const { psds1, psds2 } = scoreFrames(...system, { exact: true, medianFrames: 1 });
+    near(
+      t,
+      psds1,
+      psdsOf(
+        curves.map(([curve]) => curve),
+        PSDS1,
+      ),
+    );
+    near(
+      t,
+      psds2,
+      psdsOf(
+        curves.map(([, curve]) => curve),
+        PSDS2,
+      ),
+    );
+  });
+  fc.assert(property, { seed: 7, numRuns: 30 });
 });
 
 test('the PSD-ROC has at most 200 points, and its area is the PSDS', (t) => {
