@@ -1,8 +1,9 @@
 // Reads whatever libsndfile does, a block at a time.
-import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { closeSync, openSync, statSync } from 'node:fs';
 import koffi from 'koffi';
 import { InputError, messageOf } from '../errors.js';
 import { audioLibraries } from '../native/audio.js';
+import { hasLeftovers, UNREAD_AUDIO } from './leftovers.js';
 import { peakOf } from './peak.js';
 
 const sndfile = koffi.load(audioLibraries.path('lib/libsndfile.so.1'));
@@ -25,7 +26,7 @@ const close = sndfile.func('int sf_close(void *file)');
 export const sndfileVersion: () => string = sndfile.func('const char *sf_version_string()');
 
 const [SFM_READ, SFC_GET_LOG_INFO] = [0x10, 0x1001];
-const [CONTAINER_MASK, HEADERLESS, MPEG] = [0x0fff0000, 0x040000, 0x230000];
+const [CONTAINER_MASK, HEADERLESS] = [0x0fff0000, 0x040000];
 /** Small enough to stay in the processor's cache from decoding to resampling. */
 const BLOCK_SAMPLES = 2 ** 15;
 /** What a program writes to a pipe claims about this many bytes or more, as it cannot know. */
@@ -55,12 +56,13 @@ export class SoundFile {
   peak = 0;
   private readonly claimedLength: number;
   private readonly file: unknown;
-  /** Of an MP3 file, to see how far libsndfile has read. */
-  private readonly descriptor?: number;
+  /** To see how far libsndfile has read. */
+  private readonly watch?: { descriptor: number; unread: RegExp };
 
   constructor(private readonly path: string) {
+    let isFile: boolean;
     try {
-      statSync(path);
+      isFile = statSync(path).isFile();
     } catch (error) {
       throw unreadable(path, messageOf(error));
     }
@@ -72,11 +74,15 @@ export class SoundFile {
       this.close();
       throw unreadable(path, 'it has no header to give its rate and channels');
     }
-    if ((info.format & CONTAINER_MASK) === MPEG) {
-      this.descriptor = openSync(path, 'r');
-      const watched = openDescriptor(this.descriptor, SFM_READ, {}, 0);
-      if (watched) close(this.file);
-      this.file = watched ?? this.file;
+    const unread = UNREAD_AUDIO[info.format & CONTAINER_MASK];
+    if (unread && isFile) {
+      const descriptor = openSync(path, 'r');
+      const watched = openDescriptor(descriptor, SFM_READ, {}, 0);
+      // An MP3 file with bytes before its first frame is known by its name alone.
+      if (watched) {
+        close(this.file);
+        [this.file, this.watch] = [watched, { descriptor, unread }];
+      } else closeSync(descriptor);
     }
     this.sampleRate = info.samplerate;
     this.channels = info.channels;
@@ -88,7 +94,9 @@ export class SoundFile {
     const { file, path, channels } = this;
     const block = new Float32Array(BLOCK_SAMPLES);
     for (;;) {
-      const count = Number(readFrames(file, block, Math.floor(block.length / channels)));
+      // Asked for more than there is, libsndfile would move past the audio's end.
+      const wanted = Math.min(Math.floor(block.length / channels), this.claimedLength - this.length);
+      const count = Number(readFrames(file, block, wanted));
       if (errorCode(file) !== 0) throw unreadable(path, errorText(file));
       if (count === 0) break;
       if (channels > 1) mixDown(block, count, channels);
@@ -101,20 +109,10 @@ export class SoundFile {
       yield block.subarray(0, count);
     }
     if (this.length === 0) throw unreadable(path, 'it holds no samples');
-    if (this.hasUnreadFrames()) {
+    if (this.watch && hasLeftovers(this.watch.descriptor, this.watch.unread)) {
       const seconds = (this.length / this.sampleRate).toFixed(1);
-      throw unreadable(path, `it goes on past the ${seconds} s that its header gives; convert it to WAV or FLAC`);
+      throw unreadable(path, `it goes on past the ${seconds} s that its header gives; save it again as WAV or FLAC`);
     }
-  }
-
-  /** libsndfile stops at an MP3 file's stated or estimated length, which joined or headerless ones outlast. */
-  private hasUnreadFrames(): boolean {
-    if (this.descriptor === undefined) return false;
-    const rest = Buffer.alloc(4096);
-    return (
-      readSync(this.descriptor, rest) === rest.length &&
-      /^(TAG.{125})?(\xff[\xe0-\xff]|ID3)/s.test(rest.toString('latin1'))
-    );
   }
 
   /** As by a download that broke off. libsndfile reads what there is, and tells only its log. */
@@ -131,6 +129,6 @@ export class SoundFile {
 
   close(): void {
     close(this.file);
-    if (this.descriptor !== undefined) closeSync(this.descriptor);
+    if (this.watch) closeSync(this.watch.descriptor);
   }
 }

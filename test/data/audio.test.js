@@ -89,6 +89,28 @@ test('an MP3 file is read whole or refused, whatever its header says of its leng
   }
 });
 
+test('audio that outlasts its header is refused, and what else may follow the audio is not', (t) => {
+  const noise = (rate, format) => readFileSync(encoded(randomTensor(1, [2 * rate], -0.5, 0.5).data, rate, 1, format));
+  function secondsOf(...parts) {
+    const path = join(scratch(), 'joined.wav');
+    writeFileSync(path, Buffer.concat(parts));
+    return decodeAudio(path, 16000).length / 16000;
+  }
+  const [wav, stale] = [noise(16000, 0x010002), noise(16000, 0x010002)];
+  stale.writeUInt32LE(8036, 4);
+  stale.writeUInt32LE(8000, 40);
+  const joined = ['mp3', 'ogg', 'opus'].map((name) => [noise(48000, FORMATS[name]), noise(16000, FORMATS[name])]);
+  for (const parts of [[stale], ...joined]) t.throws(() => secondsOf(...parts), { message: /goes on past/ });
+  t.is(secondsOf(wav, Buffer.alloc(2 ** 17)), 2);
+  for (const tag of ['ID3', 'id3 \0\0\x02\0']) t.is(secondsOf(wav, Buffer.from(tag), Buffer.alloc(2 ** 17, 0xc1)), 2);
+});
+
+test('samples without a header are not given a rate by their extension', (t) => {
+  const path = join(scratch(), 'clip.au');
+  writeFileSync(path, wavFile(tone(440, 44100), 44100).subarray(44));
+  t.throws(() => decodeAudio(path, 16000), { instanceOf: InputError, message: /no header to give its rate/ });
+});
+
 test('a WAV file written to a pipe, which gives no length, is read whole', (t) => {
   const path = saved(tone(440, 16000), 16000);
   const bytes = readFileSync(path);
