@@ -6,7 +6,7 @@ import { checkBalance, findClasses } from './classes.js';
 import type { DataOptions, Dataset, ScoredSet } from './dataset.js';
 import type { Findings } from './findings.js';
 import { isFolder, type Layout, type SetKind } from './layout.js';
-import { readListedSet, type Clip, type ListedSet } from './listed-set.js';
+import { labelsOf, readListedSet, type Clip, type ListedSet } from './listed-set.js';
 import { byName, checkSplits, chooseHeldOut, cutSplit, NO_CLIPS, separate, withClips } from './splits.js';
 import { splitWeak } from './weak-split.js';
 
@@ -36,7 +36,7 @@ function readSets({ sources, confine, path }: Layout, options: DataOptions, find
 
 function checkTables(sets: ListedSet[], findings: Findings): void {
   const accounted = new Set(sets.flatMap(({ clips }) => clips.map(({ path }) => path)));
-  for (const { audio, table, clips, unlisted } of sets) {
+  for (const { kind, audio, table, clips, unlisted } of sets) {
     const namesWhere = (isOdd: (clip: Clip) => boolean): string[] => clips.filter(isOdd).map(({ name }) => name);
     const overlapping = namesWhere(({ events }) =>
       [...spansByLabel(events).values()].some((spans) => mergeOverlaps(spans).length < spans.length),
@@ -44,6 +44,9 @@ function checkTables(sets: ListedSet[], findings: Findings): void {
     findings.about('overlap', `Clips in ${table} whose events of one class overlap, and count as one`, overlapping);
     const empty = namesWhere(({ events }) => events.some((event) => lengthOf(event) === 0));
     findings.about('emptyEvent', `Clips in ${table} with events of no length, which are dropped`, empty);
+    if (kind !== 'unlabelled' && clips.every((clip) => labelsOf(clip).length === 0)) {
+      findings.warn('classes', `no clip in ${table} has a label, so each counts as holding no class`);
+    }
     const unused = unlisted.filter((path) => !accounted.has(path));
     for (const path of unused) accounted.add(path);
     const names = unused.map((path) => relative(audio, path));

@@ -18,33 +18,45 @@ export const AUDIO_EXTENSION = /\.(wav|wave|flac|mp3|ogg|oga|opus|aif[fc]?|au|ca
 const formOf = (name: string): string =>
   /\.[a-z][a-z\d]{1,4}$/i.exec(name)?.[0].toLowerCase() ?? String(/\s/.test(name));
 
-/** Gathers each row's labels under its file name. A row without any is a clip only if it looks like one. */
+/** Catches a footer or a total that would pass for a clip, by its unlikeness to the names that are surely clips'. */
+class NameCheck {
+  private readonly sureForms = new Set<string>();
+  private readonly doubts = new Map<string, Error>();
+
+  read(row: Row, isSure: boolean): string {
+    const name = row.text('filename');
+    const form = formOf(name);
+    if (isSure || AUDIO_EXTENSION.test(name)) this.sureForms.add(form);
+    else if (!this.doubts.has(form)) {
+      this.doubts.set(
+        form,
+        row.error(`"${name}" is unlike the table's file names; remove the line, or give the whole name`),
+      );
+    }
+    return name;
+  }
+
+  finish(): void {
+    for (const [form, error] of this.doubts) if (this.sureForms.size > 0 && !this.sureForms.has(form)) throw error;
+  }
+}
+
+/** Gathers each row's labels under its file name. */
 function readClips<Label>(
   path: string,
   columns: string[],
   labelsIn: (row: Row) => Label[],
   listColumn?: string,
 ): Map<string, Label[]> {
-  const clips = new Map<string, Label[]>();
-  const labelledForms = new Set<string>();
-  const doubts = new Map<string, () => Error>();
+  const [clips, names] = [new Map<string, Label[]>(), new NameCheck()];
   const visit = (row: Row): void => {
-    const [filename, labels, line] = [row.text('filename'), labelsIn(row), row.line];
+    const labels = labelsIn(row);
+    const filename = names.read(row, labels.length > 0);
     if (!clips.has(filename)) clips.set(filename, []);
     for (const label of labels) clips.get(filename)!.push(label);
-    const form = formOf(filename);
-    if (labels.length > 0) labelledForms.add(form);
-    else if (!AUDIO_EXTENSION.test(filename) && !doubts.has(form)) {
-      doubts.set(form, () =>
-        row.error(
-          `"${filename}" has no labels and is unlike the table's file names; remove the line, or give the file's whole name`,
-          line,
-        ),
-      );
-    }
   };
   readTable(path, ['filename', ...columns], visit, listColumn);
-  for (const [form, error] of doubts) if (labelledForms.size > 0 && !labelledForms.has(form)) throw error();
+  names.finish();
   return clips;
 }
 
@@ -73,12 +85,13 @@ export function readWeakTable(path: string): Map<string, string[]> {
 
 /** Seconds by file name. Published tables repeat names; the first row counts. */
 export function readDurations(path: string): Map<string, number> {
-  const durations = new Map<string, number>();
+  const [durations, names] = [new Map<string, number>(), new NameCheck()];
   readTable(path, ['filename', 'duration'], (row) => {
-    const filename = row.text('filename');
+    const filename = names.read(row, formOf(row.text('filename')).startsWith('.'));
     const duration = row.seconds('duration');
     if (!durations.has(filename)) durations.set(filename, duration);
   });
+  names.finish();
   return durations;
 }
 

@@ -16,8 +16,8 @@ export class Row {
     private readonly header: Header,
   ) {}
 
-  error(cause: string, line = this.line): InputError {
-    return new InputError(`${this.path}, line ${line}: ${cause}`);
+  error(cause: string): InputError {
+    return new InputError(`${this.path}, line ${this.line}: ${cause}`);
   }
 
   /** Empty if the row ends before the column. */

@@ -56,9 +56,9 @@ for (const [content, message] of [
   ['filename,onset,offset,event_label\na,0,5,2,5,Dog', /line 2: 6 fields under a header of 4/],
   ['title\nfilename\tonset\tevent_label\n', /line 2: the header has no column offset/],
   [`Onset\t${HEADER}`, /line 1: more than one column is named onset/],
-  [`${CLEAN}Total\t\t\t\n`, /line 4: "Total" has no labels and is unlike the table's file names/],
-  [`${HEADER}Saved from all.xlsx\na\t1\t2\tDog`, /line 2: "Saved from all.xlsx" has no labels/],
-  [`${HEADER}a\t1\t2\tDog\nend of export`, /line 3: "end of export" has no labels/],
+  [`${CLEAN}Total\t\t\t\n`, /line 4: "Total" is unlike the table's file names/],
+  [`${HEADER}Saved from all.xlsx\na\t1\t2\tDog`, /line 2: "Saved from all.xlsx" is unlike/],
+  [`${HEADER}a\t1\t2\tDog\nend of export`, /line 3: "end of export" is unlike/],
   [`${HEADER}a\t1\t2\tDog\0`, /line 2: event_label "Dog.u0000" holds a control character/],
   ['\n', /is empty/],
   [Buffer.from(`${HEADER}é`, 'latin1'), /not UTF-8 text/],
@@ -80,6 +80,7 @@ test('weak labels are distinct, and a repeated duration keeps the first', (t) =>
   const weak = readWeakTable(saved('filename\tevent_labels\na\tDog, Cat,Dog\nb\na\tSpeech\n'));
   t.deepEqual(Object.fromEntries(weak), { a: ['Dog', 'Cat', 'Speech'], b: [] });
   t.deepEqual([...readDurations(saved('filename;duration\na;9,5\na;3\n'))], [['a', 9.5]]);
+  t.throws(() => readDurations(saved('filename;duration\na.wav;9\nTotal;9')), { message: /line 3: "Total" is unlike/ });
 });
 
 test('ids need no extension, and a label is one class however its accents are stored', (t) => {
