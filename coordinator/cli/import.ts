@@ -10,7 +10,13 @@ export interface Imported {
   model: string;
   classes: string[];
   parameters: number;
+  notes: string[];
 }
+
+/** A state dictionary does not say how its input was made, and the wrong scale only shows as poor scores. */
+const ASSUMED_INPUT =
+  'the model takes 16 kHz features scaled to 0..1, as the 2021 to 2023 recipes did. Weights from DESED_task since ' +
+  'April 2024 were trained on -1..1, and will score badly';
 
 function parseClasses(list: string): string[] {
   const classes = list.split(',').map((name) => name.trim());
@@ -40,5 +46,5 @@ export async function importCommand(path: string, options: { classes: string; ou
     return [name, fromOfficial(file, entries, prefix)];
   });
   await writeModel(options.out, { recipe, classes, use: 'student', vectors: Object.fromEntries(vectors) });
-  return { model: options.out, classes, parameters: parameterCount };
+  return { model: options.out, classes, parameters: parameterCount, notes: [ASSUMED_INPUT] };
 }

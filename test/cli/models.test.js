@@ -42,7 +42,7 @@ referenceTest("the official baseline's weights, imported, give its PSDS", async 
   );
   await assertRefuses(t, ['evaluate', weights, '--data', data], /`sedfleet import` converts/);
   const classes = 'Blender,Dishes,Dog,Frying,Running_water,Speech';
-  await json(['import', weights, '--classes', classes, '--out', model]);
+  t.regex((await json(['import', weights, '--classes', classes, '--out', model])).notes[0], /scaled to 0\.\.1/);
   execFileSync(process.execPath, [reference('kitchen/mix.mjs'), data]);
   for (const [options, ...official] of [
     [[], 0.0579, 0.1125],

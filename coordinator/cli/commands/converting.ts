@@ -12,7 +12,11 @@ export function addConverting(program: Command): void {
     .addOption(jsonOption())
     .action(async (state, options) => {
       const imported = await (await import('../import.js')).importCommand(state, options);
-      print(imported, options, ({ model, parameters }) => `Wrote ${model}, with ${parameters} parameters`);
+      print(
+        imported,
+        options,
+        ({ model, parameters, notes }) => `Wrote ${model}, with ${parameters} parameters\nNote: ${notes.join()}`,
+      );
     });
 
   program
