@@ -1,5 +1,5 @@
 // Builds StableHLO operations. Each builder works out its result's shape and drops what would do nothing.
-import { backend_util } from '@tensorflow/tfjs';
+import { backend_util } from './tfjs.js';
 import {
   createNode,
   parameter,

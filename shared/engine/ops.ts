@@ -1,5 +1,5 @@
 // The operations that TensorFlow.js lacks, each a kernel with its gradient.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from './tfjs.js';
 
 function runKernel<Result extends tf.Tensor | tf.Tensor[] = tf.Tensor>(
   name: string,

@@ -1,6 +1,6 @@
 // A TensorFlow.js backend whose tensors hold graph values instead of numbers. Running a function on it records the
 // function, and TensorFlow.js's own tape adds the gradients.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from './tfjs.js';
 import { mergeDuplicates, parameter, type Graph, type TensorType, type Value } from './graph.js';
 import { constant, reshape } from './hlo.js';
 import { stableHloKernels } from './kernels/index.js';
@@ -25,7 +25,7 @@ function valueOf({ dataId, shape }: tf.TensorInfo): Value {
 }
 
 class TracingBackend extends tf.KernelBackend {
-  override write(data: tf.backend_util.BackendValues, shape: number[], dtype: tf.DataType): object {
+  override write(data: unknown, shape: number[], dtype: tf.DataType): object {
     return register(constant(data as Float32Array, { shape, type: elementType(dtype) })).dataId;
   }
 

@@ -1,5 +1,5 @@
 // torchaudio's MelSpectrogram as the official baseline sets it, and the scaling that follows mixup.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { joinFloats } from '../bytes.js';
 import { jit } from '../engine/jit.js';
 import { exactMatMul, spectrumMagnitude } from '../engine/ops.js';

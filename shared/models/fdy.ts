@@ -1,5 +1,5 @@
 // Frequency dynamic convolution: Nam et al., arXiv 2203.15296. B: clips; F: mels; T: time; C: channels.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { convolve } from '../engine/ops.js';
 import type { SettingsOf } from '../recipe/model-schema.js';
 import { filterParameter } from './conv-norm.js';

@@ -1,4 +1,4 @@
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import type { TensorType } from '../engine/graph.js';
 import { moduleText } from '../engine/hlo-text.js';
 import { stableHloKernels } from '../engine/kernels/index.js';

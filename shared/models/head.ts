@@ -1,5 +1,5 @@
 // From the convolutions' sequence to predictions. B: clips; T: time; C: channels; H: GRU units; K: classes.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { gruScan } from '../engine/ops.js';
 import type { ModelSettings } from '../recipe/model-schema.js';
 import { affineParameters, applyAffine, linear, positionsOf } from './layers.js';

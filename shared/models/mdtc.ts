@@ -1,5 +1,5 @@
 // The CRNN with multi-dilation time convolutions: Li, Hu et al., DCASE 2022. B: clips; T: time; C: channels.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { convolve, gelu } from '../engine/ops.js';
 import type { SettingsOf } from '../recipe/model-schema.js';
 import { convParameters } from './conv-norm.js';

@@ -1,6 +1,6 @@
 // A 3x3 convolution of a single channel is linear in nine numbers, and so is any linear map after it. Working from
 // those keeps a model's largest tensors out of memory. B: clips; F: mels; T: time; C: channels; N = B F T.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import type { Affine } from './layers.js';
 
 /** [B, F, T, 1] to [10, N]: each position's nine neighbours less `centre`, and a one to carry offsets. */

@@ -1,5 +1,5 @@
 // A model's scores for mel magnitudes, as validation, `evaluate`, `detect` and `export` all compute them.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { joinFloats } from '../bytes.js';
 import { predictionBatch, type Device } from '../engine/devices.js';
 import { jit, type Compiled } from '../engine/jit.js';

@@ -1,5 +1,5 @@
 // VGGSK and VGGSKCCT: Huang, Liu and Chen (2023). B: clips; F: mels; T: time; C: channels.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { convolve, exactMatMul } from '../engine/ops.js';
 import type { SettingsOf } from '../recipe/model-schema.js';
 import { convNorm, convParameters, filterParameter } from './conv-norm.js';

@@ -1,4 +1,4 @@
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { stopGradient } from '../engine/ops.js';
 import type { Outputs, Prediction } from '../models/pass.js';
 import type { LossName } from '../recipe/schema.js';

@@ -1,5 +1,5 @@
 // Mixup, from the coordinator's draw to a shard's tensors. B: a shard's clips; U: its sources; K: classes.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { exactMatMul } from '../engine/ops.js';
 import type { HostTensor } from '../engine/runtime.js';
 import type { Random } from '../random.js';

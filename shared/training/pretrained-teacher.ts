@@ -1,6 +1,6 @@
 // The distillation teacher. It runs in evaluation mode, on clips that mixup alone has touched.
 // B: a shard's clips; U: its sources; K: classes.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import { modelInput } from '../features/mel.js';
 import { INFERENCE, Network } from '../models/network.js';
 import type { Prediction } from '../models/pass.js';

@@ -1,4 +1,4 @@
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../engine/tfjs.js';
 import type { Moments } from '../engine/ops.js';
 import type { Layout } from '../models/layout.js';
 

@@ -1,5 +1,5 @@
 // Matrix products and convolutions. Images are [batch, height, width, channels], filters [height, width, in, out].
-import { backend_util } from '@tensorflow/tfjs';
+import { backend_util } from '../tfjs.js';
 import type { Value } from '../graph.js';
 import { broadcastTo, integers, matMul, operation, reverse } from '../hlo.js';
 import type { Attributes, Kernel, KernelTable } from './kernel.js';

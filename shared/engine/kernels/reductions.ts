@@ -1,4 +1,4 @@
-import { backend_util, util } from '@tensorflow/tfjs';
+import { backend_util, util } from '../tfjs.js';
 import { sizeOf, type Value } from '../graph.js';
 import { divide, reduce, reshape, subtract, unary } from '../hlo.js';
 import type { Attributes, KernelTable } from './kernel.js';

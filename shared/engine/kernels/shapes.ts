@@ -1,4 +1,4 @@
-import { backend_util, slice_util, util, type TensorInfo } from '@tensorflow/tfjs';
+import { backend_util, slice_util, util, type TensorInfo } from '../tfjs.js';
 import { sizeOf, type Value } from '../graph.js';
 import { broadcastTo, concatenate, pad, range, reshape, reverse, slice, sliceAxis, transpose } from '../hlo.js';
 import type { KernelTable } from './kernel.js';

@@ -1,5 +1,5 @@
 // Catches the mistakes in a user's model that tracing would turn into a stack trace, or into a silently wrong result.
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../../engine/tfjs.js';
 import { z } from 'zod';
 import { sameShape } from '../../engine/graph.js';
 import { InputError, messageOf } from '../../errors.js';
@@ -21,9 +21,9 @@ function checkedSettings({ type, settings = {} }: CustomSettings): Record<string
 
 function checkOutputs(outputs: Outputs, model: CustomSettings, pass: Pass, [clips, frames, classes]: number[]): void {
   const expect = (name: string, output: unknown, shape: number[]): void => {
-    if (output instanceof tf.Tensor && sameShape(output.shape, shape)) return;
+    if (output instanceof tf.tfjs.Tensor && sameShape(output.shape, shape)) return;
     const axes = shape.length === 3 ? 'clips, frames after model.pooling, classes' : 'clips, classes';
-    const got = output instanceof tf.Tensor ? `[${output.shape}]` : 'no tensor';
+    const got = output instanceof tf.tfjs.Tensor ? `[${output.shape}]` : 'no tensor';
     throw new Error(`its output ${name} must be [${shape}] (${axes}), but is ${got}`);
   };
   expect('frames', outputs?.frames, [clips, frames, classes]);

@@ -2,7 +2,7 @@
 import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import * as tf from '@tensorflow/tfjs';
+import { tfjs as tf } from '../../engine/tfjs.js';
 import { z } from 'zod';
 import { InputError, messageOf } from '../../errors.js';
 import { sha256 } from '../../hash.js';

@@ -1,4 +1,4 @@
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../../engine/tfjs.js';
 import type { Random } from '../../random.js';
 import type { AugmentSettings } from '../../recipe/augment-schema.js';
 import { clipFrames, outputFrames, timePooling, type Recipe } from '../../recipe/schema.js';

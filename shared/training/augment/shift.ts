@@ -1,4 +1,4 @@
-import * as tf from '@tensorflow/tfjs';
+import * as tf from '../../engine/tfjs.js';
 import { rollEach } from '../../engine/ops.js';
 import type { AugmentSettings } from '../../recipe/augment-schema.js';
 import { frameSeconds, outputFrames, timePooling, type Recipe } from '../../recipe/schema.js';
