@@ -7,7 +7,7 @@ import type { DataOptions, Dataset, ScoredSet } from './dataset.js';
 import type { Findings } from './findings.js';
 import { isFolder, type Layout, type SetKind } from './layout.js';
 import { labelsOf, readListedSet, type Clip, type ListedSet } from './listed-set.js';
-import { byName, checkSplits, chooseHeldOut, cutSplit, NO_CLIPS, separate, withClips } from './splits.js';
+import { byName, checkSplits, chooseHeldOut, cutSplit, halveTuning, NO_CLIPS, separate, withClips } from './splits.js';
 import { splitWeak } from './weak-split.js';
 
 export const scoredSetOf = ({ clips, listed, seconds }: ListedSet): ScoredSet => ({
@@ -54,6 +54,22 @@ function checkTables(sets: ListedSet[], findings: Findings): void {
   }
 }
 
+/** Makes the splits that the data lacks, and gives the strong clips that are left. */
+function scoredSplits(sets: ListedSet[], findings: Findings): Pick<Dataset, 'strong' | 'tuning' | 'test'> {
+  let strong = sets.flatMap(({ kind, clips }) => (kind === 'strong' ? clips : []));
+  let [test, tuning] = ['test', 'tuning'].map((split) =>
+    sets
+      .filter(({ kind }) => kind === split)
+      .map(scoredSetOf)
+      .at(0),
+  );
+  if (findings.errors.length > 0) return { strong, test: test ?? NO_CLIPS, tuning: tuning ?? NO_CLIPS };
+  if (!test && tuning && strong.length === 0) [test, tuning] = halveTuning(tuning, findings);
+  if (!test) [test, strong] = cutSplit(strong, 'test', findings);
+  if (!tuning) [tuning, strong] = cutSplit(strong, 'tuning', findings);
+  return { strong, tuning, test };
+}
+
 /** `sets` are the folders as their tables list them. Once `findings` has an error, `data` is incomplete. */
 export function assemble(
   layout: Layout,
@@ -67,18 +83,12 @@ export function assemble(
   const used = (kind: ClipKind, clips: Clip[]): Clip[] => (options.unused?.includes(kind) ? [] : clips);
   const training = [...setsOf('strong'), ...(options.realStrong ? setsOf('realStrong') : []), ...setsOf('weak')];
   const classes = findClasses(layout, isComplete ? sets : training, training, findings);
-  if (isComplete && classes.length === 0)
+  if (isComplete && classes.length === 0) {
     findings.error('classes', `the training tables of ${layout.path} name no class`);
+  }
   checkTables(sets, findings);
 
-  const given = (split: SetKind): ScoredSet | undefined =>
-    layout.sources.some(({ kind }) => kind === split) ? (setsOf(split).map(scoredSetOf)[0] ?? NO_CLIPS) : undefined;
-  const orCut = (split: 'test' | 'tuning', strong: Clip[]): [ScoredSet, Clip[]] => {
-    const own = given(split);
-    return own ? [own, strong] : cutSplit(strong, split, findings);
-  };
-  const [test, untested] = orCut('test', clipsOf('strong'));
-  const [tuning, strong] = orCut('tuning', untested);
+  const { strong, tuning, test } = scoredSplits(sets, findings);
   const realHeldOut = chooseHeldOut(clipsOf('realStrong'), options.heldOutRealStrong ?? 0, 'tuning');
   const real = options.realStrong ? clipsOf('realStrong').filter((clip) => !realHeldOut.has(clip)) : [];
   const weakHeldOut = new Set(

@@ -84,6 +84,9 @@ export async function checkDataset(layout: Layout, recipe: Recipe, onProgress?: 
   const paths = sets.flatMap(({ clips }) => clips.map(({ path }) => path));
   const survey = await surveyAudio(paths, onProgress);
   const data = screen(listed, survey, recipe.features, findings);
+  const idle = sets.flatMap(({ kind, clips }) => (kind === 'realStrong' && !recipe.realStrong ? clips : []));
+  const idlePaths = new Set(idle.map(({ path }) => path));
+  data.strong = data.strong.filter(({ path }) => !idlePaths.has(path));
   const shortage = findings.errors.length === 0 && shortageOf(recipe, data);
   if (shortage) findings.error('batch', shortage);
   const [strong, weak, unlabelled] = CLIP_KINDS.map((kind) => data[kind].length);

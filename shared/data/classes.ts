@@ -47,8 +47,9 @@ export function checkSpellings(
     const near = keys
       .map((key) => neighbours.get(key))
       .find((other) => other && count <= SLIP_SHARE * counts.get(other)!);
-    if (near)
+    if (near) {
       findings.warn('spelling', `"${label}" in ${placeOf(label)} may be a misspelling of "${near}"`, [near, label]);
+    }
     for (const key of keys) if (!neighbours.has(key)) neighbours.set(key, label);
   }
 }
@@ -70,9 +71,9 @@ export function findClasses(
   const known = new Set(classes);
   for (const [{ table }, own] of bySet) {
     const unknown = [...own.keys()].filter((label) => !known.has(label));
-    if (declared)
+    if (declared) {
       findings.about('classes', `${table} has labels that are not among the classes in ${path}`, unknown, 'error');
-    else findings.about('classes', `Labels in ${table} that no training table has, which score 0`, unknown);
+    } else findings.about('classes', `Labels in ${table} that no training table has, which score 0`, unknown);
   }
   return classes;
 }

@@ -10,7 +10,7 @@ import { confinedTo } from './confine.js';
 import { DESCRIPTION_FILE, describedLayout } from './description.js';
 import { desedLayout, desedSource } from './desed.js';
 import { Findings } from './findings.js';
-import { isFolder, type Layout } from './layout.js';
+import { isFolder, type Layout, type Source } from './layout.js';
 import { readListedSet, type Clip } from './listed-set.js';
 
 export type { Clip };
@@ -82,14 +82,16 @@ export const recipeLayerOf = (path: string, bounds?: Bounds): Fields => findLayo
 export function readScoredSet(path: string, split: string, notes: string[]): ScoredSet {
   const layout = findLayout(path);
   const { root, confine, sources, isDesed } = layout;
-  const findings = new Findings();
-  let source = sources.find(({ kind }) => kind === split);
-  if (isDesed) source ??= desedSource(root, confine, 'test', split);
-  if (!source && split !== 'test' && split !== 'tuning') throw new InputError(`${layout.path} has no split ${split}`);
-  if (split === 'weak' || split === 'unlabelled')
+  const named = (kind: string): Source | undefined => sources.find((source) => source.kind === kind);
+  if (split === 'weak' || split === 'unlabelled') {
     throw new InputError(`${split} clips have no events to score against`);
-  const set = source ? scoredSetOf(readListedSet(source, confine, findings)) : readDataset(path)[split as 'test'];
-  if (set.clips.length === 0) throw new InputError(`${layout.path} has no ${split} split`);
+  }
+  // Without a test split of its own the data has one cut from another set.
+  if ((split === 'test' || split === 'tuning') && !(named(split) && named('test'))) return readDataset(path)[split];
+  const source = named(split) ?? (isDesed && desedSource(root, confine, 'test', split));
+  if (!source) throw new InputError(`${layout.path} has no split ${split}`);
+  const findings = new Findings();
+  const set = scoredSetOf(readListedSet(source, confine, findings));
   notes.push(...findings.notes());
   return set;
 }

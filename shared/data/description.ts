@@ -46,8 +46,9 @@ function parseDescription(path: string): z.infer<typeof descriptionSchema> {
     throw new InputError(`${path}: a data set's description is a YAML file of 1 MiB at most`);
   }
   const content = parseYaml(readFileSync(path, 'utf8'), path);
-  if (!isFields(content))
+  if (!isFields(content)) {
     throw new InputError(`${path}: a data set's description is a YAML mapping of fields to values`);
+  }
   if (Number(content.format) > DESCRIPTION_FORMAT) {
     throw new InputError(`${path} has format ${content.format}, which needs a newer sedfleet`);
   }

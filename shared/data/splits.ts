@@ -48,6 +48,20 @@ export function cutSplit(strong: Clip[], split: 'test' | 'tuning', findings: Fin
   return [withClips(NO_CLIPS, chosen), strong.filter((clip) => !chosen.has(clip))];
 }
 
+/** For data whose only strong labels are the tuning split's. Gives the test split, and what is left for tuning. */
+export function halveTuning({ clips }: ScoredSet, findings: Findings): [ScoredSet, ScoredSet] {
+  const chosen = chooseHeldOut(clips, 0.5, 'test');
+  const names = [...chosen].map(({ name }) => name);
+  findings.about('heldOut', 'Tuning clips held out as the test split, since the data has none of its own', names);
+  return [
+    withClips(NO_CLIPS, chosen),
+    withClips(
+      NO_CLIPS,
+      clips.filter((clip) => !chosen.has(clip)),
+    ),
+  ];
+}
+
 /** Leaves test clips out of training and tuning, and tuning clips out of training. */
 export function separate(data: Dataset, identify: (clip: Clip) => string, findings: Findings): Dataset {
   function leavingOut(split: 'Test' | 'Tuning', { clips, events }: ScoredSet, more: Clip[] = []) {
@@ -73,7 +87,9 @@ export function separate(data: Dataset, identify: (clip: Clip) => string, findin
   const weakHeldOut = withoutTest(data.weakHeldOut, 'held-out weak');
   const clips = withoutTest(data.tuning.clips, 'tuning');
   const [tuning, strong] =
-    clips.length > 0 ? [{ ...data.tuning, clips }, allStrong] : cutSplit(allStrong, 'tuning', findings);
+    clips.length > 0 || data.tuning.clips.length === 0
+      ? [{ ...data.tuning, clips }, allStrong]
+      : cutSplit(allStrong, 'tuning', findings);
   const withoutTuning = leavingOut('Tuning', tuning, weakHeldOut);
   return {
     ...data,
@@ -94,7 +110,7 @@ export function checkSplits(data: Dataset, findings: Findings): void {
     const cause =
       clips.length > 0
         ? `the ${split} split has no event of the classes that are trained (${listSome(data.classes)})`
-        : `the data has no ${split} split, and no strong clips to make one of; name strongly labelled clips as ${split}`;
-    findings.error('layout', cause);
+        : `the data has no ${split} split, and no strong clips to make one of. Give some clips with event times as tuning; without a test split, half of them become one`;
+    return findings.error('layout', cause);
   }
 }

@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
+import { ExplainedError, messageOf } from '../errors.js';
 import { audioLibraries } from '../native/audio.js';
 
 export type Progress = (done: number, total: number) => void;
@@ -33,7 +34,9 @@ export async function mapOnThreads<Item, Result>(
   );
   await pool.destroy();
   return outcomes.flatMap((outcome) => {
-    if (outcome.status === 'rejected') throw outcome.reason;
-    return outcome.value;
+    if (outcome.status === 'fulfilled') return outcome.value;
+    // Of a failed system call, as on a full disk, only the message crosses from a thread.
+    const message = messageOf(outcome.reason);
+    throw /^E[A-Z]+: /.test(message) ? new ExplainedError(message) : outcome.reason;
   });
 }

@@ -34,10 +34,11 @@ export function readTable(path: string, columns: string[], visit: (row: Row) => 
         visit(row);
         return null;
       }
-      if (row.fields[list + 1])
+      if (row.fields[list + 1]) {
         throw row.error(
           `"${row.fields[list + 1]}" is in an unnamed column after ${listColumn}; put it in that field, or name its column`,
         );
+      }
     }
     if (width > header.names.length) {
       throw row.error(

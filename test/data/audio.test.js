@@ -129,14 +129,16 @@ function parseWav(bytes) {
   const size = word(format + 12, 2) / channels;
   function sample(at) {
     if (coding === 3) return bytes[`read${size === 4 ? 'Float' : 'Double'}${order}`](at);
-    if (coding === 1)
+    if (coding === 1) {
       return size === 1 ? bytes[at] / 128 - 1 : bytes[`readInt${order}`](at, size) / 2 ** (8 * size - 1);
+    }
     const muLaw = ~bytes[at];
     return ((muLaw & 0x80 ? -1 : 1) * (((((muLaw & 15) << 3) + 132) << ((muLaw >> 4) & 7)) - 132)) / 32768;
   }
   const samples = new Float32Array(Math.min(word(data - 4, 4), bytes.length - data) / size / channels);
-  for (let at = 0; at < samples.length * channels; at++)
+  for (let at = 0; at < samples.length * channels; at++) {
     samples[Math.floor(at / channels)] += sample(data + at * size) / channels;
+  }
   return { sampleRate, channels, samples };
 }
 

@@ -25,8 +25,9 @@ function faultyData() {
   writeFileSync(clip(root, 'test', '6.wav'), '');
   truncateSync(clip(root, 'strong', '1.wav'), statSync(clip(root, 'strong', '1.wav')).size / 2);
   writeFileSync(clip(root, 'weak', '3.wav'), '<html>Too many requests</html>');
-  for (const kind of ['unlabelled', 'test'])
+  for (const kind of ['unlabelled', 'test']) {
     writeFileSync(clip(root, kind, '2.wav'), wavFile(new Float32Array(16000), 16000));
+  }
   writeFileSync(clip(root, 'unlabelled', '3.wav'), wavFile(noise(1, 16000), 8000, 2));
   copyFileSync(clip(root, 'unlabelled', '4.wav'), clip(root, 'unlabelled', '5.wav'));
   // The same samples in a file with other bytes.

@@ -52,6 +52,23 @@ test('a tuning split that is the test split is replaced', (t) => {
   t.is(test.clips.length, 3);
 });
 
+test('weak clips are enough to train on, beside some with event times to score on', (t) => {
+  const weak = 'weak: { audio: tagged, labels: tags.csv }\n';
+  const tags = `filename,event_labels\n${numbered(10)
+    .map((name) => `${name},Owl\n`)
+    .join('')}`;
+  const more = { 'tags.csv': tags, ...emptyClips('tagged', numbered(10)) };
+  const root = described(weak + STRONG.replace('strong', 'tuning'), more);
+  const data = readDataset(root);
+  t.deepEqual(recipeLayerOf(root), { batch: { strong: 0, unlabelled: 0 } });
+  t.deepEqual([data.weak.length, data.tuning.clips.length + data.test.clips.length], [9, 100]);
+  t.true(data.test.clips.length > 35 && data.tuning.clips.length > 35);
+  for (const split of ['tuning', 'test']) t.deepEqual(readScoredSet(root, split, []), data[split]);
+  t.throws(() => readDataset(described(weak + TEST, more)), {
+    message: /no tuning split.* with event times as tuning/,
+  });
+});
+
 test('sets may share one folder, and a kind may have several', (t) => {
   const root = described(
     `strong: [{ audio: train, labels: train.tsv }, { audio: more, labels: test.tsv }]

@@ -111,8 +111,9 @@ referenceTest("DESED's real tables give its classes and 236 steps an epoch, with
   const root = tinyData();
   const placed = (table, set, name = set) => {
     const path = reference('desed-metadata', `${table}.tsv`);
-    for (const folder of [`audio/${set}`, dirname(`metadata/${name}`)])
+    for (const folder of [`audio/${set}`, dirname(`metadata/${name}`)]) {
       mkdirSync(join(root, folder), { recursive: true });
+    }
     for (const file of readdirSync(join(root, 'audio', set))) rmSync(join(root, 'audio', set, file));
     copyFileSync(path, join(root, 'metadata', `${name}.tsv`));
     readTable(path, ['filename'], (row) => writeFileSync(join(root, 'audio', set, row.text('filename')), ''));
