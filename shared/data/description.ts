@@ -21,7 +21,7 @@ const scored = labelled.extend({ durations: text.optional() });
 const oneOrMore = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => [value ?? []].flat(), z.array(schema).max(MAX_FOLDERS)).default([]);
 
-const descriptionSchema = z.strictObject({
+export const descriptionSchema = z.strictObject({
   format: z.literal(DESCRIPTION_FORMAT).optional(),
   classes: z
     .array(text.transform((label) => label.normalize()))
