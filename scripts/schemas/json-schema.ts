@@ -40,7 +40,8 @@ export const fieldsOf = ({ properties = {} }: Schema, prefix = ''): [string, Sch
 /** Adds descriptions in place, by dotted path. */
 export function describe(schema: Schema, descriptions: Record<string, string>): Schema {
   const fields = new Map(fieldsOf(schema));
-  for (const [path, description] of Object.entries(descriptions))
+  for (const [path, description] of Object.entries(descriptions)) {
     Object.assign(fields.get(path) ?? {}, { description });
+  }
   return schema;
 }

@@ -1,10 +1,11 @@
 // The build's last step: JSON Schemas for editors, made from the schemas that check the files.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { packagePath } from '../../shared/paths.js';
+import { datasetFile } from './dataset.js';
 import { DRAFT } from './json-schema.js';
 import { recipeFile } from './recipe.js';
 
 mkdirSync(packagePath('schemas'), { recursive: true });
-for (const [name, schema] of Object.entries({ recipe: recipeFile() })) {
+for (const [name, schema] of Object.entries({ recipe: recipeFile(), dataset: datasetFile() })) {
   writeFileSync(packagePath('schemas', `${name}.json`), `${JSON.stringify({ $schema: DRAFT, ...schema }, null, 2)}\n`);
 }

@@ -53,12 +53,12 @@ test.serial('installed from the tarball, it trains the example model', async (t)
 });
 
 test.serial('a TypeScript program compiles against the library, and gets what the commands give', async (t) => {
-  copyFileSync(packagePath('test/package/consumer.ts'), join(project, 'consumer.ts'));
+  copyFileSync(packagePath('test/package/consumer.mts'), join(project, 'consumer.mts'));
   const options = ['--strict', '--skipLibCheck', '--target', 'es2022', '--module', 'nodenext'];
-  await succeeds(shell([packagePath('node_modules/.bin/tsc'), ...options, 'consumer.ts']));
+  await succeeds(shell([packagePath('node_modules/.bin/tsc'), ...options, 'consumer.mts']));
   const folder = join(data, 'audio/validation/validation');
   const recording = join(folder, readdirSync(folder)[0]);
-  const result = await resultOf(shell([process.execPath, 'consumer.js', trained.model, modelFile, data, recording]));
+  const result = await resultOf(shell([process.execPath, 'consumer.mjs', trained.model, modelFile, data, recording]));
   const [{ events }] = await sedfleet('detect', trained.model, recording, '--model-file', modelFile);
   const { psds1 } = await sedfleet('evaluate', trained.model, '--data', data, '--model-file', modelFile);
   t.deepEqual(result, { refused: true, events, psds1 });

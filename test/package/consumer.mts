@@ -26,6 +26,6 @@ const detector = await loadModel(model);
 const detection = await detector.detect(recording);
 const events: SoundEvent[] = detection.events;
 detector.close();
-const { psds1 }: Score = await evaluate([model], { data, split: 'test' });
+const { psds1 }: Score = await evaluate(model, { data });
 
 console.log(JSON.stringify({ refused: refusal instanceof InputError, events, psds1 }));

@@ -1,0 +1,42 @@
+import { descriptionSchema } from '../../shared/data/description.js';
+import { describe, fromZod, mapProperties, type Schema } from './json-schema.js';
+
+const FIELDS = {
+  format: "The description's version.",
+  classes: "The model's outputs, in order. By default, the training tables' labels, sorted.",
+  clipSeconds: "Laid over the recipe's features.clipSeconds.",
+  batch: "Laid over the recipe's batch.",
+  'batch.strong': 'Clips with timed events.',
+  'batch.weak': 'Clips with tags.',
+  'batch.unlabelled': 'Clips without labels.',
+  strong: 'Clips with timed events: one set, or a list of them.',
+  realStrong: 'More of those, which a recipe adds by realStrong: true.',
+  weak: 'Clips with tags: one set, or a list of them.',
+  unlabelled: 'Clips without labels: one set, or a list of them.',
+  tuning: 'The clips that choose between epochs, thresholds and trials.',
+  test: 'The clips that are only reported on.',
+};
+
+const SET_FIELDS = {
+  audio: 'A folder, relative to this file.',
+  labels: 'A table of labels, relative to this file.',
+  durations: "A table of each clip's duration, relative to this file.",
+  list: 'A table of file names, to use only those.',
+};
+
+/** What zod's preprocessing allows, which its export leaves out: a number for a name, and one set for a list. */
+function asWritten(schema: Schema): Schema {
+  if (schema.type === 'string') return { ...schema, type: ['string', 'number'] };
+  if (schema.anyOf) return { ...schema, anyOf: schema.anyOf.map(asWritten) };
+  if (schema.properties) {
+    return describe({ ...schema, properties: mapProperties(schema.properties, asWritten) }, SET_FIELDS);
+  }
+  if (!schema.items) return schema;
+  const items = asWritten(schema.items as Schema);
+  return items.properties ? { anyOf: [items, { ...schema, items }, { type: 'null' }] } : { ...schema, items };
+}
+
+export const datasetFile = (): Schema => ({
+  title: 'sedfleet data set',
+  ...describe(asWritten(fromZod(descriptionSchema)), FIELDS),
+});
