@@ -85,7 +85,9 @@ test.serial('a baseline survives export and import, and no export replaces a mod
   await t.throwsAsync(exportCommand(await untrainedModel(), { out: state }), refusal(/not the official baseline/));
 });
 
-for (const base of ['vggskcct', 'mdtc']) {
+process.env.SEDFLEET_MODEL_FILES = 'examples/attention.mjs';
+
+for (const base of ['vggskcct', 'mdtc', 'examples/attention.yaml']) {
   test.serial(`a SavedModel of ${base} scores any number of clips as detect does`, async (t) => {
     const set = [
       'features={clipSeconds: 0.5, window: 400, hop: 150, mels: 8}',
