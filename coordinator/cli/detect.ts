@@ -1,88 +1,20 @@
-import { join } from 'node:path';
-import pLimit from 'p-limit';
-import { loadModel, type Detection, type Detector, type LoadOptions } from '../../shared/detection/load.js';
-import { findRecordings, type Recording } from '../../shared/detection/recordings.js';
+import { loadModel, type LoadOptions } from '../../shared/detection/load.js';
 import { InputError } from '../../shared/errors.js';
-import { writeWhole } from '../../shared/storage/files.js';
-import { formatAudacityLabels } from '../../shared/tables/audacity.js';
-import { scoreTableParts } from '../../shared/tables/frame-scores.js';
-import { formatStrongTable, type SoundEvent } from '../../shared/tables/labels.js';
-import { Display, formatDuration, printable } from './display.js';
+import type { Outputs } from './detect-files.js';
 
-/** More than the engines' backlog, so that short files keep them busy. */
-const FILES_AT_ONCE = 512;
-
-/** Each of the three is a folder. */
-export interface DetectOptions extends LoadOptions {
-  scores?: string;
-  labels?: string;
-  pictures?: string;
-}
-
-export type FileResult = { filename: string; path: string } & (
-  { seconds: number; events: SoundEvent[] } | { error: string }
-);
-
-async function writeOutputs(
-  { stem, filename }: Recording,
-  { classes }: Detector,
-  detection: Detection,
-  { scores, labels, pictures }: DetectOptions,
+/** The first path is a model, and so is each `.safetensors` file after it. */
+export async function detectCommand(
+  paths: string[],
+  options: LoadOptions & Outputs & { json?: boolean },
 ): Promise<void> {
-  const write = (folder: string, ending: string, parts: Iterable<string>): Promise<void> =>
-    writeWhole(join(folder, stem + ending), parts, { durable: false });
-  if (scores !== undefined) await write(scores, '.tsv', scoreTableParts(detection.scores, classes));
-  // Not `.txt` alone, which is what people call the labels that they keep beside their audio.
-  if (labels !== undefined) await write(labels, '.labels.txt', [formatAudacityLabels(detection.events)]);
-  if (pictures !== undefined) {
-    const { detectionPicture } = await import('../../shared/pictures/detection.js');
-    await write(pictures, '.svg', [detectionPicture(filename, classes, detection)]);
-  }
-}
-
-/** The first path is a model, and so is each `.safetensors` file after it. A file that cannot be read has an `error`. */
-export async function detectCommand(paths: string[], options: DetectOptions): Promise<FileResult[]> {
   const firstAudio = paths.findIndex((path, index) => index > 0 && !path.endsWith('.safetensors'));
   if (firstAudio < 0) throw new InputError('give at least one audio file or folder after the model');
-  const { recordings, faults } = findRecordings(paths.slice(firstAudio));
   const detector = await loadModel(paths.slice(0, firstAudio), options);
-  const display = new Display();
-  const limit = pLimit(FILES_AT_ONCE);
-
-  async function detectIn(recording: Recording, index: number): Promise<FileResult> {
-    const { filename, path } = recording;
-    try {
-      const detection = await detector.detect(path, {
-        spectrogram: options.pictures !== undefined,
-        onProgress: (seconds) => display.showLine(`File ${index + 1}/${recordings.length}  ${formatDuration(seconds)}`),
-      });
-      await writeOutputs(recording, detector, detection, options);
-      return { filename, path, seconds: detection.seconds, events: detection.events };
-    } catch (error) {
-      if (error instanceof InputError) return { filename, path, error: error.message };
-      throw error;
-    }
-  }
-
   try {
-    const results = await Promise.all(recordings.map((recording, index) => limit(detectIn, recording, index)));
-    return [...results, ...Array.from(faults, ([path, error]) => ({ filename: path, path, error }))];
+    // Only now, as the engine takes longest to start.
+    const { detectInFiles, report } = await import('./detect-files.js');
+    report(await detectInFiles(detector, paths.slice(firstAudio), options), options);
   } finally {
-    limit.clearQueue();
     detector.close();
-    display.close();
   }
-}
-
-/** What went wrong, if anything did. */
-export function failureOf(results: FileResult[]): InputError | undefined {
-  const errors = results.flatMap((result) => ('error' in result ? [result.error] : []));
-  const count = results.length > 1 ? [`${errors.length} of ${results.length} inputs could not be read:`] : [];
-  return errors.length > 0 ? new InputError(printable([...count, ...new Set(errors)].join('\n'))) : undefined;
-}
-
-/** A file that could not be read has no row, since an empty one would say that nothing was heard. */
-export function formatDetections(results: FileResult[]): string {
-  const rows = results.flatMap((result) => ('events' in result ? [[result.filename, result.events] as const] : []));
-  return formatStrongTable(new Map(rows)).replace(/\n$/, '');
 }

@@ -1,6 +1,7 @@
 // Scores a set of clips with a model, wherever the model runs.
 import type { Clip, ScoredSet } from '../../shared/data/desed.js';
-import { Blend, spacingOf, windowOf, type ClipScores, type WindowScores } from '../../shared/detection/overlap.js';
+import { Blend, spacingOf, type ClipScores } from '../../shared/detection/overlap.js';
+import { windowOf, type WindowScores } from '../../shared/detection/window-scores.js';
 import type { ClipFeatures } from '../../shared/features/catalogue.js';
 import { windowStarts } from '../../shared/features/windows.js';
 import { scoreFrames, type Extras, type Reference, type Score } from '../../shared/metrics/score.js';

@@ -8,7 +8,7 @@ import { ExplainedError } from '../errors.js';
 import type { Subprocess } from '../process/subprocess.js';
 import type { Excerpt } from '../training/plan.js';
 import type { DetectionService, Member } from './engine-process.js';
-import { windowOf, type WindowScores } from './overlap.js';
+import { windowOf, type WindowScores } from './window-scores.js';
 
 /** One decoder keeps about this many busy. */
 const MOST_CPU_ENGINES = 8;

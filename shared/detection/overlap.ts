@@ -2,13 +2,7 @@
 import type { Spacing } from '../features/windows.js';
 import { outputFrames, timePooling, type Recipe } from '../recipe/schema.js';
 import type { FrameScores } from '../tables/frame-scores.js';
-
-export interface WindowScores {
-  /** [frames, classes] */
-  frames: Float32Array;
-  /** [classes] */
-  tags: Float32Array;
-}
+import type { WindowScores } from './window-scores.js';
 
 export interface ClipScores extends FrameScores {
   /** For the audio as a whole, one for each class: the highest of any window. */
@@ -22,12 +16,6 @@ export const spacingOf = (recipe: Recipe): Spacing => ({
   stride: (outputFrames(recipe) - overlapOf(recipe)) * timePooling(recipe),
   grid: timePooling(recipe),
 });
-
-/** One window's part of a batch's [windows, frames, classes] and [windows, classes]. */
-export function windowOf(batch: Record<'frames' | 'clips', Float32Array>, index: number, count: number): WindowScores {
-  const part = (all: Float32Array) => all.subarray((index * all.length) / count, ((index + 1) * all.length) / count);
-  return { frames: part(batch.frames), tags: part(batch.clips) };
-}
 
 /** A frame's score is the mean of its windows', weighted down towards their edges, where the model hears one side only. */
 export class Blend {

@@ -45,13 +45,7 @@ export function addScoring(program: Command): void {
     .addOption(weightsOption())
     .addOption(deviceOption())
     .addOption(jsonOption())
-    .action(async (paths, options) => {
-      const { detectCommand, failureOf, formatDetections } = await import('../detect.js');
-      const results = await detectCommand(paths, options);
-      if (results.some((result) => 'events' in result)) print(results, options, formatDetections);
-      const failure = failureOf(results);
-      if (failure) throw failure;
-    });
+    .action(async (paths, options) => (await import('../detect.js')).detectCommand(paths, options));
 
   withExtras(program.command('score'))
     .description("score any system's detections or frame scores")
