@@ -1,6 +1,9 @@
 // Cuts a stream of audio into windows of a clip's length, whose mel frames are those of the audio as a whole.
 import { clipFrames, clipSamples, type FeatureSettings } from '../recipe/schema.js';
 
+/** A decoder's block, so that a file needs one buffer. */
+const SPARE_SAMPLES = 2 ** 15;
+
 /** In mel frames. A window starts every `stride`, except that the last is pulled back to fit, to a multiple of `grid`. */
 export interface Spacing {
   stride: number;
@@ -37,7 +40,7 @@ export class AudioWindows implements Iterable<AudioWindow> {
   ) {
     this.margin = settings.window / 2;
     this.size = windowRows(settings) * settings.hop;
-    this.held = new Float32Array(this.size + settings.hop);
+    this.held = new Float32Array(this.size + settings.window + SPARE_SAMPLES);
   }
 
   /** Of the audio read so far. */
@@ -84,11 +87,10 @@ export class AudioWindows implements Iterable<AudioWindow> {
       for (let distance = 1; distance <= margin; distance++) held[margin - distance] = held[margin + distance];
     }
     const start = firstFrame * this.settings.hop - this.offset;
+    if (ended) return { firstFrame, samples: held.subarray(start, start + this.size) };
     const samples = held.slice(start, start + this.size);
-    if (!ended) {
-      held.copyWithin(0, start, margin + this.length - this.offset);
-      this.offset += start;
-    }
+    held.copyWithin(0, start, margin + this.length - this.offset);
+    this.offset += start;
     return { firstFrame, samples };
   }
 }
