@@ -56,8 +56,9 @@ await inScratch(async (root) => {
   const theirs = options.python ? await timeCommand(options.python, ['-B', ...peer]) : undefined;
   const input = `${options.clips} clips, ${classes.length} classes`;
   const rows = [comparison(input, 'sed_scores_eval', theirs, ours)];
-  if (brief)
+  if (brief) {
     rows.push(comparison(`${input}, --bootstrap`, '', undefined, await timeSedfleet([...command, '--bootstrap'])));
+  }
   console.table(rows);
   for (const [name, timing] of Object.entries({ sedfleet: ours, ...(theirs && { sed_scores_eval: theirs }) })) {
     const { psds1, psds2 } = JSON.parse(timing.output);

@@ -46,15 +46,18 @@ export async function warmed(time: () => Promise<Timing>): Promise<Timing> {
   return [await time(), await time(), await time()].sort((a, b) => a.seconds - b.seconds)[1];
 }
 
-export const comparison = (input: string, peer: string, theirs: Timing | undefined, ours: Timing): object => ({
-  input,
-  peer,
-  'its s': theirs && Number(theirs.seconds.toFixed(2)),
-  'its MB': theirs?.megabytes,
-  'our s': Number(ours.seconds.toFixed(2)),
-  'our MB': ours.megabytes,
-  'times as fast': theirs && Number((theirs.seconds / ours.seconds).toFixed(1)),
-});
+export function comparison(input: string, peer: string, theirs: Timing | undefined, ours: Timing): object {
+  const own = { input, 'our s': Number(ours.seconds.toFixed(2)), 'our MB': ours.megabytes };
+  if (!theirs) return own;
+  const ratio = Number((theirs.seconds / ours.seconds).toFixed(1));
+  return {
+    ...own,
+    peer,
+    'its s': Number(theirs.seconds.toFixed(2)),
+    'its MB': theirs.megabytes,
+    'times as fast': ratio,
+  };
+}
 
 export async function inScratch(work: (folder: string) => Promise<void>): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), 'sedfleet-bench-'));

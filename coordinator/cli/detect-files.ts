@@ -1,3 +1,4 @@
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { print } from '../../shared/cli.js';
@@ -24,6 +25,15 @@ export type FileResult = { filename: string; path: string } & (
   { seconds: number; events: SoundEvent[] } | { error: string }
 );
 
+/** People keep a recording's own labels under the name that its frame scores must have. */
+async function refuseOtherTable(path: string): Promise<void> {
+  const file = await open(path).catch(() => undefined);
+  const start = await file?.read().finally(() => file.close());
+  if (start?.bytesRead && !/^onset\toffset\t(?!(event_)?label\s)/i.test(start.buffer.toString())) {
+    throw new InputError(`${path} exists and holds no frame scores; give --scores another folder`);
+  }
+}
+
 async function writeOutputs(
   { stem, filename }: Recording,
   { classes }: Detector,
@@ -32,7 +42,10 @@ async function writeOutputs(
 ): Promise<void> {
   const write = (folder: string, ending: string, parts: Iterable<string>): Promise<void> =>
     writeWhole(join(folder, stem + ending), parts, { durable: false });
-  if (scores !== undefined) await write(scores, '.tsv', scoreTableParts(detection.scores, classes));
+  if (scores !== undefined) {
+    await refuseOtherTable(join(scores, `${stem}.tsv`));
+    await write(scores, '.tsv', scoreTableParts(detection.scores, classes));
+  }
   // Not `.txt` alone, which is what people call the labels that they keep beside their audio.
   if (labels !== undefined) await write(labels, '.labels.txt', [formatAudacityLabels(detection.events)]);
   if (pictures !== undefined) {
@@ -73,7 +86,7 @@ export async function detectInFiles(detector: Detector, paths: string[], options
 
 function failureOf(results: FileResult[]): InputError | undefined {
   const errors = results.flatMap((result) => ('error' in result ? [result.error] : []));
-  const count = results.length > 1 ? [`${errors.length} of ${results.length} inputs could not be read:`] : [];
+  const count = results.length > 1 ? [`${errors.length} of ${results.length} inputs failed:`] : [];
   return errors.length > 0 ? new InputError(printable([...count, ...new Set(errors)].join('\n'))) : undefined;
 }
 

@@ -14,8 +14,12 @@ export interface ReportOptions {
 }
 
 export function extrasOf({ bootstrap, seed = 0, roc }: ReportOptions): Extras {
-  if (roc !== undefined && !/\.svg$/i.test(roc))
+  if (roc !== undefined && !/\.svg$/i.test(roc)) {
     throw new InputError(`--roc ${roc}: the picture is SVG, so end its name in .svg`);
+  }
+  if (bootstrap !== undefined && !(Number.isInteger(bootstrap) && bootstrap > 0)) {
+    throw new InputError(`bootstrap is a number of resamples, not ${bootstrap}`);
+  }
   return { bootstrap: bootstrap === undefined ? undefined : { samples: bootstrap, seed }, roc: roc !== undefined };
 }
 

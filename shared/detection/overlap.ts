@@ -50,8 +50,9 @@ export class Blend {
     for (let frame = 0; frame < length; frame++) {
       const weight = Math.min(frame + 1, length - frame, fullWeight);
       const share = weight / (weights[frame] += weight);
-      for (let at = frame * width; at < (frame + 1) * width; at++)
+      for (let at = frame * width; at < (frame + 1) * width; at++) {
         values[at] += share * (window.frames[at] - values[at]);
+      }
     }
     tags.forEach((most, column) => (tags[column] = Math.max(most, window.tags[column])));
   }

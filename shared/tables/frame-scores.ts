@@ -37,8 +37,9 @@ export function visitScoreFolder(
 ): Unread {
   const owners = new Map<string, string[]>();
   for (const filename of filenames) {
-    for (const id of new Set([clipId(filename), flatName(filename)]))
+    for (const id of new Set([clipId(filename), flatName(filename)])) {
       owners.set(id, [...(owners.get(id) ?? []), filename]);
+    }
   }
   const { tables, others } = listTables(folder);
   const plain = new PlainNumbers(['onset', 'offset', ...classes]);
@@ -60,7 +61,11 @@ export function visitScoreFolder(
 }
 
 /** The same, all in memory. `scores` is keyed by the clips' file names. */
-export function readScoreFolder(folder: string, filenames: Iterable<string>, classes: string[]) {
+export function readScoreFolder(
+  folder: string,
+  filenames: Iterable<string>,
+  classes: string[],
+): Unread & { scores: Map<string, FrameScores> } {
   const scores = new Map<string, FrameScores>();
   return { scores, ...visitScoreFolder(folder, filenames, classes, (name, frames) => scores.set(name, frames)) };
 }

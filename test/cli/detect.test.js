@@ -36,7 +36,7 @@ test.serial('a folder gives every output for each readable file, and a status th
   const outputs = ['scores', 'labels', 'pictures'].flatMap((name) => [`--${name}`, join(out, name)]);
   const { code, stdout, stderr } = await start(['detect', model, audio, ...outputs]).ended;
   t.is(code, 2);
-  t.regex(stderr, /1 of 4 inputs could not be read:\ncannot read the audio in .*bad\.wav/);
+  t.regex(stderr, /1 of 4 inputs failed:\ncannot read the audio in .*bad\.wav/);
   const rows = ['a/x.wav\t0\t0.5', 'b/x.wav\t0\t3', 'z.WAV\t0\t1'].map((row) => `${row}\tR&B <live>\n`);
   t.is(stdout, `filename\tonset\toffset\tevent_label\n${rows.join('')}`);
 
@@ -75,9 +75,14 @@ test.serial("detect's frame scores score as evaluate's do, and --json names each
   t.true(readFileSync(roc, 'utf8').includes(`PSDS2 ${expected.psds2.toFixed(4)} (`));
 });
 
-test.serial('nothing is printed when nothing could be read', async (t) => {
+test.serial('nothing is printed when nothing could be read, and scores never replace labels', async (t) => {
   const model = await untrainedModel();
   await assertRefuses(t, ['detect', model, TINY, scratch()], /audio in .*tiny\.yaml.*\nthe folder .* holds no audio/);
+  const labels = 'onset\toffset\tevent_label\n0\t1\tDog\n';
+  const folder = folderOf({ 'a.wav': tone(1), 'a.tsv': labels, 'b.wav': tone(1), 'b.tsv': 'onset\toffset\tOwl\n' });
+  const { stderr } = await start(['detect', model, folder, '--scores', folder]).ended;
+  t.regex(stderr, /1 of 2 inputs failed:\n.*a\.tsv exists and holds no frame scores/);
+  t.is(readFileSync(join(folder, 'a.tsv'), 'utf8'), labels);
   await assertRefuses(t, ['detect', model], /at least one audio file/);
 });
 
