@@ -28,7 +28,7 @@ const service = {
   load({ member, device, recipe, classCount, weights }: Member & { member: number; device: Device['kind'] }): void {
     const runtime = openRuntime();
     const [prediction, held] = [new Prediction(runtime, recipe, classCount), runtime.upload(vector(weights))];
-    const predict = (excerpts: DeviceTensor[]): Scores => prediction.run(device, held, excerpts);
+    const predict = (excerpts: DeviceTensor[]): Scores => prediction.run({ device, threads: 1 }, held, excerpts);
     members.set(member, { recipe, melOf: melProgram(runtime, recipe.features), predict });
   },
 

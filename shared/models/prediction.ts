@@ -21,25 +21,38 @@ export function scoresOf(network: Network, weights: tf.Tensor, magnitudes: tf.Te
 }
 
 export class Prediction {
-  private readonly program: Compiled<{ weights: tf.Tensor; clips: tf.Tensor[] }, keyof Scores>;
+  private readonly program: Compiled<{ weights: tf.Tensor; first: tf.Tensor[]; second: tf.Tensor[] }, keyof Scores>;
 
   constructor(runtime: Runtime, recipe: Recipe, classCount: number) {
     const network = Network.of(recipe, classCount);
-    this.program = jit(runtime, ({ weights, clips }) => scoresOf(network, weights, tf.stack(clips)), {
-      precision: recipe.precision,
-    });
+    this.program = jit(
+      runtime,
+      ({ weights, first, second }) => {
+        const batches = [first, second].filter(({ length }) => length > 0);
+        const scores = batches.map((clips) => scoresOf(network, weights, tf.stack(clips)));
+        const joined = (name: keyof Scores): tf.Tensor => tf.concat(scores.map((own) => own[name]));
+        return { frames: joined('frames'), clips: joined('clips') };
+      },
+      { precision: recipe.precision },
+    );
   }
 
   /** Each of `excerpts` is [time, mels]. */
-  run(device: Device['kind'], weights: DeviceTensor, excerpts: DeviceTensor[]): Scores {
-    const size = predictionBatch(device);
-    const batches: Record<keyof Scores, DeviceTensor>[] = [];
-    for (let first = 0; first < excerpts.length; first += size) {
-      const clips = Array.from({ length: size }, (_, index) => excerpts[first + index] ?? excerpts[first]);
-      batches.push(this.program({ weights, clips }));
+  run(
+    { device, threads }: { device: Device['kind']; threads: number },
+    weights: DeviceTensor,
+    excerpts: DeviceTensor[],
+  ): Scores {
+    const batch = predictionBatch(device);
+    // A GRU's loop keeps one thread busy, so a second batch's convolutions run beside it.
+    const size = device === 'cpu' && threads > 1 ? 2 * batch : batch;
+    const results: Record<keyof Scores, DeviceTensor>[] = [];
+    for (let start = 0; start < excerpts.length; start += size) {
+      const clips = Array.from({ length: size }, (_, index) => excerpts[start + index] ?? excerpts[start]);
+      results.push(this.program({ weights, first: clips.slice(0, batch), second: clips.slice(batch) }));
     }
     const gather = (name: keyof Scores): Float32Array => {
-      const parts = batches.map((batch) => take(batch[name]));
+      const parts = results.map((result) => take(result[name]));
       return joinFloats(parts).subarray(0, (excerpts.length * parts[0].length) / size);
     };
     return { frames: gather('frames'), clips: gather('clips') };
