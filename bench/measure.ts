@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import type { RunResult } from '../coordinator/events/types.js';
-import { watchFolder } from '../coordinator/events/watch.js';
+import { watchWork } from '../coordinator/events/watch.js';
 import { packagePath } from '../shared/paths.js';
 
 export interface Measurement {
@@ -47,7 +47,7 @@ export async function measureTraining(args: string[], out: string): Promise<Meas
   if (code !== 0) throw new Error(log);
   const { secondsPerStep, stage, stages }: RunResult = JSON.parse(output);
   let firstStep = NaN;
-  for await (const event of watchFolder(out)) {
+  for await (const event of watchWork(out)) {
     if (event.stage !== stage) continue;
     if (stages.length > 1 && event.type === 'run' && event.state === 'training') began = Date.parse(event.time);
     if (event.type === 'step' && event.step === 1) firstStep = Date.parse(event.time);

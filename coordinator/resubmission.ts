@@ -1,7 +1,7 @@
 // What may change when a run is submitted again.
 import { differences } from '../shared/recipe/layers.js';
 import { MAIN_STAGE, type Stage } from '../shared/recipe/stages.js';
-import type { StageRecord } from './store/store.js';
+import type { StageRecord } from './store/records.js';
 
 /** No step depends on these, so a stage can be made longer until another has built on it. */
 const LENGTH_FIELD = /^(epochs|maxSteps):/;

@@ -1,164 +1,90 @@
-// The runs that a coordinator has: starts and resumes them, and records how each ends.
+// Starts and resumes runs.
 import { randomBytes } from 'node:crypto';
-import { once, setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Device } from '../shared/engine/devices.js';
-import { ExplainedError, InputError, messageOf } from '../shared/errors.js';
+import { InputError } from '../shared/errors.js';
 import { differences } from '../shared/recipe/layers.js';
-import type { Stage } from '../shared/recipe/stages.js';
-import type { EventBody, RunEvent, RunNews } from './events/types.js';
-import type { Fleet, WorkerNews } from './fleet/fleet.js';
+import { stagesOf } from '../shared/recipe/load.js';
+import { withTeacherFiles, type Stage } from '../shared/recipe/stages.js';
+import type { Conductor, Cursor } from './conductor.js';
+import type { RunResult } from './events/types.js';
+import type { Folders } from './folders.js';
+import type { RunSettings, Submission } from './requests.js';
 import { conflictingChanges, withProgressOf } from './resubmission.js';
 import { MODEL_FILE } from './run/context.js';
-import { performRun } from './run/run.js';
-import type { RunRecord, Store } from './store/store.js';
+import { DataSource } from './run/data-source.js';
+import { checkFit, performRun } from './run/run.js';
+import type { Services } from './services.js';
+import type { RunRecord } from './store/records.js';
+import type { Store } from './store/store.js';
 
-export interface RunRequest {
-  stages: Stage[];
-  data: string;
-  /** Relative to the coordinator's folder. */
-  folder: string;
-  threads?: number;
-  /** Moves the run to this kind of worker. */
-  device?: Device['kind'];
+export const newId = (): string => randomBytes(8).toString('hex');
+
+export const openData = (folders: Folders, path: string): DataSource => new DataSource(path, folders.boundOf(path));
+
+/** Throws whatever can be refused from the request alone. */
+export function resolveRun({ settings, data }: Submission<RunSettings>, folders: Folders): [Stage[], DataSource] {
+  const source = openData(folders, folders.data(data));
+  const stages = withTeacherFiles(stagesOf(settings.recipe, source.recipeLayer, settings.set), folders.teacher);
+  for (const { recipe } of stages) source.dataset(recipe);
+  return [stages, source];
 }
 
-export interface Cursor {
-  run: string;
-  /** The number of the last event already seen. */
-  after: number;
-}
-
-interface ActiveRun extends Cursor {
-  record: RunRecord;
-  ended: Promise<void>;
+/** For work that has saved nothing there yet. */
+export function requireNoModel({ root }: Store, folder: string): void {
+  if (!existsSync(join(root, folder, MODEL_FILE))) return;
+  throw new InputError(`${join(root, folder)} holds a model from another run; use another --out`);
 }
 
 export class Runs {
-  private readonly active = new Map<string, ActiveRun>();
-  /** Endings that the store could not take, as on a full disk. */
-  private readonly unrecorded = new Map<string, Error>();
-  private readonly stopping = new AbortController();
+  readonly going = new Map<string, RunRecord>();
 
   constructor(
-    private readonly root: string,
-    private readonly store: Store,
-    private readonly fleet: Fleet,
-    private readonly device: Device,
-  ) {
-    setMaxListeners(0, this.stopping.signal);
-    fleet.setMaxListeners(0);
-  }
+    private readonly services: Services,
+    private readonly conductor: Conductor,
+  ) {}
 
-  /** Goes on with the runs that were going when the last coordinator stopped. */
-  resumeActive(): void {
-    for (const record of this.store.runs()) if (record.active) this.start(record);
-  }
-
-  submit({ stages, data, folder, threads, device }: RunRequest): Cursor {
-    const path = join(this.root, folder);
-    const known = this.store.runIn(folder);
-    const going = known && this.active.get(known.id);
+  submit(request: Submission<RunSettings>, [stages, source] = resolveRun(request, this.services.folders)): Cursor {
+    const { store, folders } = this.services;
+    const { threads, device } = request;
+    const [folder, data] = [folders.out(request.out), source.path];
+    const path = join(store.root, folder);
+    if (store.sweeps.inFolder(folder)) throw new InputError(`${path} holds a sweep; use another --out`);
+    const known = store.runs.inFolder(folder);
+    const cursor = known && this.conductor.cursorOf(known.id);
     // A run that has saved nothing binds nobody.
-    const begun = going?.record ?? (known?.stages[0].progress && known);
+    const begun = cursor ? (this.going.get(known.id) ?? known) : known?.stages[0].progress && known;
     if (!begun) {
-      if (existsSync(join(path, MODEL_FILE))) {
-        throw new InputError(`${path} holds a model from another run; use another --out`);
-      }
-      return this.start({
-        id: known?.id ?? randomBytes(8).toString('hex'),
-        folder,
-        stages,
-        data,
-        threads,
-        device,
-        active: true,
-      });
+      requireNoModel(store, folder);
+      checkFit(stages, source);
+      return this.start({ id: known?.id ?? newId(), folder, stages, data, threads, device, state: 'running' }, source);
     }
     const changes = [
-      ...conflictingChanges(begun.stages, stages, Boolean(going)),
+      ...conflictingChanges(begun.stages, stages, Boolean(cursor)),
       ...differences({ threads: begun.threads }, { threads: threads ?? begun.threads }),
-      ...(going ? differences({ data: begun.data }, { data }) : []),
+      ...(cursor ? differences({ data: begun.data }, { data }) : []),
     ];
     if (changes.length > 0) {
       throw new InputError(`${path} holds a run with other settings (${changes.join('; ')}); use another --out`);
     }
-    if (going) return { run: going.run, after: going.after };
-    return this.start({
-      ...begun,
-      stages: withProgressOf(begun.stages, stages),
-      data,
-      device: device ?? begun.device,
-      active: true,
-    });
+    const moved = { data, device: device ?? begun.device };
+    return cursor ?? this.start({ ...begun, ...moved, stages: withProgressOf(begun.stages, stages) }, source);
   }
 
-  /** Each event after the cursor, until the run is no longer going. */
-  async *follow({ run, after }: Cursor, signal?: AbortSignal): AsyncGenerator<RunEvent> {
-    for (let seen = after; ;) {
-      const events = this.store.eventsAfter(run, seen);
-      if (events.length > 0) {
-        yield* events;
-        seen = events.at(-1)!.number;
-      } else if (this.active.has(run)) await once(this.store, 'events', { signal });
-      else if (this.unrecorded.has(run)) throw this.unrecorded.get(run);
-      else return;
-    }
-  }
-
-  /** Each run saves what it has, and stays marked to go on. */
-  async stop(): Promise<void> {
-    this.stopping.abort();
-    await Promise.all([...this.active.values()].map(({ ended }) => ended));
-  }
-
-  private start(record: RunRecord): Cursor {
-    const cursor = { run: record.id, after: this.store.lastNumber(record.id) };
-    const present = this.fleet.workers.map((info): EventBody => ({ type: 'worker', ...info, state: 'joined' }));
-    this.store.save(record, ...present);
-    this.unrecorded.delete(record.id);
-    this.active.set(record.id, { ...cursor, record, ended: this.conduct(record) });
-    return cursor;
-  }
-
-  private async conduct(record: RunRecord): Promise<void> {
-    const { store, fleet, device } = this;
-    // Ends the run's other tasks when one of them fails.
-    const own = new AbortController();
-    const signal = AbortSignal.any([own.signal, this.stopping.signal]);
-    setMaxListeners(0, signal);
-    const tell = (news: WorkerNews): void => {
-      try {
-        store.append(record.id, { type: 'worker', ...news });
-      } catch (error) {
-        own.abort(error);
-      }
-    };
-    fleet.on('worker', tell);
-    const news = await performRun({
+  start(record: RunRecord, source?: DataSource): Cursor {
+    const { services, going } = this;
+    return this.conductor.start<RunResult>({
       record,
-      folder: join(this.root, record.folder),
-      store,
-      fleet,
-      device,
-      signal,
-    }).then(
-      (result): RunNews => ({ state: 'finished', result }),
-      (error): RunNews =>
-        this.stopping.signal.aborted
-          ? { state: 'stopped' }
-          : { state: 'failed', error: messageOf(error), badInput: error instanceof InputError },
-    );
-    own.abort();
-    fleet.off('worker', tell);
-    this.active.delete(record.id);
-    try {
-      store.save({ ...record, active: news.state === 'stopped' }, { type: 'run', ...news });
-    } catch (error) {
-      const cause = news.state === 'failed' ? news.error : messageOf(error);
-      this.unrecorded.set(record.id, new ExplainedError(`cannot write to the store in ${this.root}: ${cause}`));
-      store.emit('events', record.id);
-    }
+      put: () => services.store.runs.put(record),
+      ending: (outcome) => ({ type: 'run', ...outcome }),
+      async perform(signal) {
+        const data = source ?? openData(services.folders, record.data);
+        going.set(record.id, record);
+        return performRun({ ...services, record, data, owner: record.id, signal }).finally(() => {
+          going.delete(record.id);
+          services.fleet.emit('capacity');
+        });
+      },
+    });
   }
 }

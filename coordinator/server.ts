@@ -1,57 +1,62 @@
-import { timingSafeEqual } from 'node:crypto';
 import type { Http2Server } from 'node:http2';
 import { promisify } from 'node:util';
-import {
-  logVerbosity,
-  Server,
-  ServerCredentials,
-  ServerInterceptingCall,
-  setLogVerbosity,
-  status,
-  type ServerInterceptor,
-} from '@grpc/grpc-js';
+import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from '@grpc/grpc-js';
+import { splitAddress } from '../shared/address.js';
 import { InputError, messageOf } from '../shared/errors.js';
-import { sha256 } from '../shared/hash.js';
 import { CHANNEL_OPTIONS, WINDOW_BYTES } from '../shared/rpc/contract.js';
+import type { Certificate } from './credentials.js';
+import { gate, type Tokens } from './gate.js';
 
-/** Turns a stranger away before any of the request's body is read. */
-function requireToken(token: string): ServerInterceptor {
-  const digest = (text: string): Buffer => Buffer.from(sha256(text));
-  const expected = digest(`Bearer ${token}`);
-  return (_method, call) =>
-    new ServerInterceptingCall(call, {
-      start: (listen) =>
-        listen({
-          onReceiveMetadata(metadata, next) {
-            if (timingSafeEqual(digest(String(metadata.get('authorization')[0])), expected)) next(metadata);
-            else call.sendStatus({ code: status.UNAUTHENTICATED, details: 'the token is wrong or missing' });
-          },
-        }),
-    });
-}
+const MAX_CONNECTIONS = 16_384;
+const MAX_CALLS_PER_CONNECTION = 1024;
+/** A connection with no call on it, such as a stranger's, is closed after this long. */
+const IDLE_MILLISECONDS = 60_000;
 
-export function createServer(token: string): Server {
+export function createServer(tokens: Tokens): Server {
   // grpc-js would print a failure to listen as well as return it.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
-  return new Server({ ...CHANNEL_OPTIONS, interceptors: [requireToken(token)] });
+  return new Server({
+    ...CHANNEL_OPTIONS,
+    'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
+    'grpc.max_connection_idle_ms': IDLE_MILLISECONDS,
+    interceptors: [gate(tokens)],
+  });
 }
+
+const widened = new WeakSet<Http2Server>();
 
 /** grpc-js leaves a server at HTTP/2's 64 KB windows, so a gradient would take 70 round trips, and has no option. */
 function widenWindows(server: Server): void {
   for (const http2 of (server as unknown as { http2Servers: Map<Http2Server, unknown> }).http2Servers.keys()) {
+    if (widened.has(http2)) continue;
+    widened.add(http2);
+    http2.maxConnections = MAX_CONNECTIONS;
     http2.updateSettings({ initialWindowSize: WINDOW_BYTES, maxFrameSize: 2 ** 20 });
     http2.on('session', (session) => session.setLocalWindowSize(WINDOW_BYTES));
   }
 }
 
-/** Returns the address, with the port that was chosen for a port of 0. */
-export async function listen(server: Server, address: string): Promise<string> {
+async function bind(server: Server, address: string, credentials: () => ServerCredentials): Promise<number> {
   try {
-    if (!/:\d+$/.test(address)) throw new Error('it is not HOST:PORT');
-    const port = await promisify(server.bindAsync).call(server, address, ServerCredentials.createInsecure());
+    const port = await promisify(server.bindAsync).call(server, address, credentials());
     widenWindows(server);
-    return address.replace(/\d+$/, String(port));
+    return port;
   } catch (error) {
     throw new InputError(`cannot listen on ${address}: ${messageOf(error)}`);
   }
+}
+
+/** Returns the address, with the port that was chosen for a port of 0. */
+export async function listen(server: Server, address: string, { cert, key }: Certificate): Promise<string> {
+  const port = await bind(server, address, () => {
+    splitAddress(address);
+    return ServerCredentials.createSsl(null, [{ cert_chain: Buffer.from(cert), private_key: Buffer.from(key) }]);
+  });
+  return address.replace(/\d+$/, String(port));
+}
+
+/** For a socket in a folder that only its owner can enter, which needs no TLS. */
+export async function listenPrivately(server: Server, path: string): Promise<string> {
+  await bind(server, `unix:${path}`, () => ServerCredentials.createInsecure());
+  return `unix:${path}`;
 }

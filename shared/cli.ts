@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 
 export const count =
   (most: number) =>
@@ -17,8 +17,29 @@ export const deviceOption = (): Option =>
 
 export const jsonOption = (): Option => new Option('--json', 'print one JSON value');
 
-export const tokenFileOption = (): Option =>
-  new Option('--token-file <file>', "holds the coordinator's token, unless SEDFLEET_TOKEN does");
+export const joinOption = (purpose: string): Option =>
+  new Option('--coordinator <join-string>', purpose).env('SEDFLEET_COORDINATOR');
+
+/** What `endpointOf` reads. */
+export const accessOptions = (command: Command, coordinator: Option): Command =>
+  command
+    .addOption(coordinator)
+    .option('--token-file <file>', 'holds the token, unless SEDFLEET_TOKEN does')
+    .addOption(
+      new Option('--ca-file <file>', "verifies the coordinator's certificate, when it is given as HOST:PORT").env(
+        'SEDFLEET_CA_FILE',
+      ),
+    );
+
+export const servingOptions = (command: Command): Command =>
+  command
+    .option('--health <host:port>', 'serve probes and metrics here, over plain HTTP and without a token')
+    .addOption(
+      new Option('--log-format <format>', '(default: text on a terminal, and otherwise json)').choices([
+        'text',
+        'json',
+      ]),
+    );
 
 export function print<Result>(result: Result, { json }: { json?: boolean }, format: (result: Result) => string): void {
   console.log(json ? JSON.stringify(result) : format(result));

@@ -1,73 +1,105 @@
 import type { Task__Output as Task } from '../proto/generated/sedfleet/v1/Task.js';
 import { floatsOf } from '../shared/bytes.js';
 import type { Device } from '../shared/engine/devices.js';
-import { hasFeatures, writeFeatures } from '../shared/features/files.js';
 import { startEngine, type Engine } from '../shared/training/engine.js';
 import { excerptsOf, type Excerpt, type Job, type StepPlan, type StepReport } from '../shared/training/plan.js';
 import { mapVectors, type Vectors } from '../shared/training/vectors.js';
 
-const PARALLEL_FETCHES = 8;
-/** An engine keeps each job's compiled programs, so a worker that lives for weeks must start afresh now and then. */
-const JOBS_PER_ENGINE = 8;
+/** An engine keeps what it has compiled, so a worker that lives for weeks must start afresh now and then. */
+const MODELS_PER_ENGINE = 8;
+/** An engine that goes on for this long after it was told to stop is stuck. The slowest compilation is quicker. */
+const STUCK_MILLISECONDS = 120_000;
 
 export interface Outcome {
   vectors: Vectors;
   steps?: StepReport[];
 }
 
-/** Does tasks on an engine process, which it replaces after any failure. */
+export interface TaskHooks {
+  gather(excerpts: Excerpt[]): Promise<void>;
+  onSteps(steps: StepReport[]): void;
+  /** Ends a lease early. */
+  signal: AbortSignal;
+}
+
+/** One slot of a device. It does tasks in turn on an engine process, which it replaces after any failure. */
 export class TaskRunner {
-  private engine: Engine;
-  private readonly jobs = new Set<string>();
+  /** The coordinator's names for what the engine has compiled. */
+  readonly programs = new Set<string>();
+  private readonly models = new Set<string | undefined>();
+  private engine?: Engine;
+  private last: Promise<unknown> = Promise.resolve();
   private closed = false;
 
   constructor(
     private readonly device: Device,
     private threads: number,
-    private readonly fetchFeatures: (hash: string) => Promise<Uint8Array>,
-  ) {
-    this.engine = startEngine(this.device, threads);
+  ) {}
+
+  start(): Engine {
+    if (this.closed) throw new Error('the worker has stopped');
+    return (this.engine ??= startEngine(this.device, this.threads));
   }
 
-  async run(task: Task, onSteps: (steps: StepReport[]) => void): Promise<Outcome> {
-    const job: Job = JSON.parse(task.job);
-    const crowded = !this.jobs.has(task.job) && this.jobs.size >= JOBS_PER_ENGINE;
-    if (crowded || job.threads !== this.threads) this.restart(job.threads);
-    this.jobs.add(task.job);
-    const plans = (task.lease?.steps ?? (task.shard ? [task.shard] : [])) as StepPlan[];
-    const excerpts = task.prediction?.excerpts ?? plans.flatMap(excerptsOf);
-    try {
-      const { engine } = this;
-      await Promise.all([this.gather(excerpts), engine.call('hold', mapVectors(task.vectors, floatsOf))]);
-      if (task.prediction) return { vectors: { ...(await engine.call('predict', { job, ...task.prediction })) } };
-      if (task.shard) return { vectors: { contribution: await engine.call('contribution', { job, plan: plans[0] }) } };
-      const steps = await engine.call('lease', { job, plans }, onSteps);
-      return { steps, vectors: await engine.call('readState', job) };
-    } catch (error) {
-      if (!this.closed) this.restart(this.threads);
-      throw error;
-    }
+  /** Waits for the task before, which may be one from a connection that has since been lost. */
+  run(task: Task, hooks: TaskHooks): Promise<Outcome> {
+    const outcome = this.last.then(() => this.guard(task, hooks));
+    this.last = outcome.catch(() => {});
+    return outcome;
+  }
+
+  /** Gives the engine's memory back. The next task starts another. */
+  reset(): void {
+    this.engine?.close();
+    this.engine = undefined;
+    this.programs.clear();
+    this.models.clear();
   }
 
   close(): void {
     this.closed = true;
-    this.engine.close();
+    this.reset();
   }
 
-  private restart(threads: number): void {
-    this.jobs.clear();
-    this.engine.close();
-    this.engine = startEngine(this.device, (this.threads = threads));
+  private async guard(task: Task, hooks: TaskHooks): Promise<Outcome> {
+    const job: Job = JSON.parse(task.job);
+    const crowded = !this.models.has(job.program) && this.models.size >= MODELS_PER_ENGINE;
+    if (crowded || (job.threads !== this.threads && this.device.kind === 'cpu')) this.reset();
+    this.threads = job.threads;
+    this.models.add(job.program);
+    const engine = this.start();
+    let stuck: NodeJS.Timeout | undefined;
+    const watch = (): void => void (stuck = setTimeout(() => engine.close(), STUCK_MILLISECONDS).unref());
+    hooks.signal.addEventListener('abort', watch);
+    try {
+      const outcome = await this.perform(engine, job, task, hooks);
+      this.programs.add(task.program);
+      return outcome;
+    } catch (error) {
+      if (engine.troubled) this.reset();
+      throw error;
+    } finally {
+      hooks.signal.removeEventListener('abort', watch);
+      clearTimeout(stuck);
+    }
   }
 
-  private async gather(excerpts: Excerpt[]): Promise<void> {
-    const missing = [...new Set(excerpts.map(({ features }) => features))].filter((hash) => !hasFeatures(hash));
-    const fetchAll = async (): Promise<void> => {
-      for (let hash = missing.pop(); hash; hash = missing.pop()) {
-        const received = await writeFeatures(await this.fetchFeatures(hash));
-        if (received !== hash) throw new Error(`the features ${hash} arrived damaged`);
-      }
-    };
-    await Promise.all(Array.from({ length: PARALLEL_FETCHES }, fetchAll));
+  private async perform(
+    engine: Engine,
+    job: Job,
+    task: Task,
+    { gather, onSteps, signal }: TaskHooks,
+  ): Promise<Outcome> {
+    const plans = (task.lease?.steps ?? (task.shard ? [task.shard] : [])) as StepPlan[];
+    const vectors = mapVectors(task.vectors, floatsOf);
+    await Promise.all([
+      gather(task.prediction?.excerpts ?? plans.flatMap(excerptsOf)),
+      Object.keys(vectors).length > 0 && engine.call('hold', vectors),
+    ]);
+    signal.throwIfAborted();
+    if (task.prediction) return { vectors: { ...(await engine.call('predict', { job, ...task.prediction })) } };
+    if (task.shard) return { vectors: { contribution: await engine.call('contribution', { job, plan: plans[0] }) } };
+    const steps = await engine.call('lease', { job, plans }, onSteps, signal);
+    return { steps, vectors: await engine.call('readState', job) };
   }
 }

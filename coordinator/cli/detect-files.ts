@@ -9,7 +9,9 @@ import { writeWhole } from '../../shared/storage/files.js';
 import { formatAudacityLabels } from '../../shared/tables/audacity.js';
 import { scoreTableParts } from '../../shared/tables/frame-scores.js';
 import { formatStrongTable, type SoundEvent } from '../../shared/tables/labels.js';
-import { Display, formatDuration, printable } from './display.js';
+import { printable } from '../../shared/text.js';
+import { Display } from './display.js';
+import { formatDuration } from './format.js';
 
 /** More than the engines' backlog, so that short files keep them busy. */
 const FILES_AT_ONCE = 512;

@@ -1,47 +1,68 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { findDevices, type DeviceChoice } from '../../shared/engine/devices.js';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { findDevices, type Device, type DeviceChoice } from '../../shared/engine/devices.js';
 import { InputError } from '../../shared/errors.js';
+import { serveHealth } from '../../shared/health.js';
+import { createLog, type LogFormat } from '../../shared/log.js';
 import { stopSignal } from '../../shared/process/signals.js';
-import { newToken, readToken } from '../../shared/rpc/token.js';
-import { writeWhole } from '../../shared/storage/files.js';
-import { startCoordinator } from '../coordinator.js';
-import { printable } from './display.js';
+import { joinString } from '../../shared/rpc/endpoint.js';
+import { resumeInterrupted, startCoordinator, type Coordinator } from '../coordinator.js';
+import { credentialsFor, type CredentialOptions, type Credentials } from '../credentials.js';
+import { natsAddress, type NatsAccess } from '../events/nats.js';
+import { confinedFolders } from '../folders.js';
+import { coordinatorMetrics } from '../metrics.js';
+import { wantedWorkers } from '../status/fleet-report.js';
+import { formatWorker } from './format.js';
 
-export interface ServeOptions {
-  data: string;
-  out: string;
+export interface ServeOptions extends CredentialOptions, Partial<NatsAccess> {
+  data?: string;
   listen: string;
   device: DeviceChoice;
-  nats?: string;
-  tokenFile?: string;
+  prefer?: Device['kind'];
+  diskBudget?: number;
+  health?: string;
+  logFormat?: LogFormat;
 }
 
-/** Without a token from the user, the coordinator makes one and keeps it in its folder. */
-async function tokenFileFor({ tokenFile, out }: ServeOptions): Promise<string | undefined> {
-  if (tokenFile !== undefined || process.env.SEDFLEET_TOKEN !== undefined) return tokenFile;
-  const path = join(out, 'token');
-  if (!existsSync(path)) await writeWhole(path, [Buffer.from(`${newToken()}\n`)], { mode: 0o600 });
-  return path;
+function announce({ address, log }: Coordinator, { client, worker, certificate }: Credentials): void {
+  const join = joinString(address!.replace(/^(0\.0\.0\.0|\[::\])(?=:)/, hostname()), certificate.pin);
+  log(`Listening on ${address}, with the join string ${join}`, { address, join });
+  log(`Workers need the token in ${worker.source}, and clients the one in ${client.source}`);
 }
 
 export async function coordinatorCommand(options: ServeOptions): Promise<void> {
-  if (!existsSync(options.data)) throw new InputError(`the data folder ${options.data} does not exist`);
+  const { out, data, listen, prefer, diskBudget, health } = options;
+  if (data !== undefined && !existsSync(data)) throw new InputError(`the data folder ${data} does not exist`);
   const signal = stopSignal();
-  const log = (message: string): void => console.error(printable(message));
+  const log = createLog('coordinator', options.logFormat);
+  const nats = options.nats === undefined ? undefined : natsAddress({ ...options, nats: options.nats });
   const [device] = await findDevices(options.device);
-  const tokenFile = await tokenFileFor(options);
+  let credentials: Credentials | undefined;
   const coordinator = await startCoordinator({
-    ...options,
+    out,
     device,
-    token: readToken(tokenFile),
-    nats: async () => options.nats,
+    prefer,
+    diskBudget,
     log,
+    folders: confinedFolders(resolve(out), data),
+    network: async () => ({ listen, ...(credentials = await credentialsFor(options)) }),
+    nats: async () => nats,
   });
-  coordinator.fleet.on('worker', ({ name, state, reason }) => log(`${name} ${state}${reason ? `: ${reason}` : ''}`));
-  coordinator.runs.resumeActive();
-  log(`Listening on ${coordinator.address}, with the token in ${tokenFile ?? 'SEDFLEET_TOKEN'}`);
-  if (!signal.aborted) await once(signal, 'abort');
-  await coordinator.close();
+  try {
+    coordinator.fleet.on('worker', (news) => log(formatWorker(news), { worker: news }));
+    coordinator.conductor.on('state', ({ id, folder, state, error }) =>
+      log(`${folder} is ${state}${error ? `: ${error}` : ''}`, { id, folder, state }),
+    );
+    resumeInterrupted(coordinator);
+    if (health) {
+      const pages = { '/scale': () => ({ wanted: wantedWorkers(coordinator.sweeps) }) };
+      await serveHealth(health, { metrics: coordinatorMetrics(coordinator), ready: () => !signal.aborted, pages });
+    }
+    announce(coordinator, credentials!);
+    if (!signal.aborted) await once(signal, 'abort');
+  } finally {
+    await coordinator.close();
+  }
 }

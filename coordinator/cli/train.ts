@@ -1,48 +1,49 @@
-import type { DeviceChoice } from '../../shared/engine/devices.js';
-import { ExplainedError, InputError } from '../../shared/errors.js';
+import { InputError } from '../../shared/errors.js';
 import { stopSignal } from '../../shared/process/signals.js';
-import { loadStages } from '../../shared/recipe/load.js';
-import type { Stage } from '../../shared/recipe/stages.js';
-import { readToken } from '../../shared/rpc/token.js';
-import type { RunEvent, RunResult } from '../events/types.js';
+import { parseAssignment, type Assignment } from '../../shared/recipe/layers.js';
+import { readRecipe } from '../../shared/recipe/load.js';
+import type { Client } from '../client.js';
+import type { Cursor } from '../conductor.js';
+import type { RunResult } from '../events/types.js';
+import { submissionOf, train, withClient, type SubmitOptions } from '../submit.js';
 import { Display } from './display.js';
+import type { SweepDisplay } from './sweep-display.js';
 
-export interface TrainOptions {
-  data: string;
-  out: string;
-  device: DeviceChoice;
+export interface TrainOptions extends SubmitOptions {
   set?: string[];
   shards?: number;
-  workers?: number;
-  threads?: number;
-  nats?: string;
-  coordinator?: string;
-  tokenFile?: string;
 }
 
-async function eventsOf(stages: Stage[], options: TrainOptions, log: Display['log']): Promise<AsyncIterable<RunEvent>> {
-  const { coordinator: address, data, out, threads } = options;
-  if (address === undefined) {
-    const { trainLocally } = await import('../local/train.js');
-    return trainLocally(stages, { ...options, signal: stopSignal(), log });
-  }
-  const { trainRemotely } = await import('../remote.js');
-  const endpoint = { address, token: readToken(options.tokenFile) };
-  return trainRemotely({ stages: JSON.stringify(stages), data, out, threads }, endpoint, log);
+export const assignmentsOf = ({ set = [], shards }: TrainOptions): Assignment[] =>
+  [...set, ...(shards ? [`shards=${shards}`] : [])].map(parseAssignment);
+
+/** Ctrl-C stops local work with a checkpoint. Work on a coordinator goes on, so there it just ends the command. */
+export function shown<Result>(
+  display: Display | SweepDisplay,
+  options: TrainOptions,
+  work: (options: SubmitOptions) => Promise<Result>,
+): Promise<Result> {
+  const signal = options.coordinator === undefined ? stopSignal() : undefined;
+  return work({ ...options, signal, log: display.log, onEvent: (event) => display.show(event) }).finally(() =>
+    display.close(),
+  );
 }
+
+export async function detached(
+  { coordinator, ...options }: TrainOptions,
+  submit: (client: Client) => Promise<Cursor>,
+): Promise<{ id: string }> {
+  if (coordinator === undefined)
+    throw new InputError('--detach needs --coordinator, as local work ends with its command');
+  return { id: (await withClient({ ...options, coordinator }, submit)).run };
+}
+
+const settingsOf = (name: string, options: TrainOptions) => ({ recipe: readRecipe(name), set: assignmentsOf(options) });
 
 export async function trainCommand(name: string, options: TrainOptions): Promise<RunResult> {
-  const stages = loadStages(name, [...(options.set ?? []), ...(options.shards ? [`shards=${options.shards}`] : [])]);
-  const display = new Display();
-  let last: RunEvent | undefined;
-  try {
-    for await (last of await eventsOf(stages, options, display.log)) display.show(last);
-  } finally {
-    display.close();
-  }
-  if (last?.type === 'run' && last.state === 'finished') return last.result;
-  if (last?.type === 'run' && last.state === 'failed') {
-    throw new (last.badInput ? InputError : ExplainedError)(last.error);
-  }
-  throw new ExplainedError('stopped; the same command again resumes the run');
+  const settings = settingsOf(name, options);
+  return shown(new Display(), options, (all) => train(settings, all));
 }
+
+export const detachedTrainCommand = (name: string, options: TrainOptions): Promise<{ id: string }> =>
+  detached(options, (client) => client.submitRun(submissionOf(settingsOf(name, options), options)));

@@ -1,31 +1,44 @@
 // All that depends on the NATS client's API and on the names that sedfleet uses there.
-import { connect, nanos, type NatsConnection, type NatsError } from 'nats';
+import { unescape } from 'node:querystring';
+import { connect, credsAuthenticator, nanos, type ConnectionOptions, type NatsConnection, type NatsError } from 'nats';
 import { InputError } from '../../shared/errors.js';
+import { readNamedFile } from '../../shared/storage/files.js';
 import { EVENT_VERSION, type RunEvent } from './types.js';
 
 const STREAM = `SEDFLEET_V${EVENT_VERSION}`;
 const PREFIX = `sedfleet.v${EVENT_VERSION}`;
 const RETENTION_DAYS = 30;
+const HEADER_BYTES = 1024;
 const [STREAM_NOT_FOUND, NO_MESSAGE] = [10059, 10037];
 
 const apiCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
 
-export interface NatsAddress {
+export interface NatsAddress extends Pick<ConnectionOptions, 'user' | 'pass' | 'token' | 'authenticator' | 'tls'> {
   /** Without the credentials, so that it can be shown. */
   servers: string;
-  user?: string;
-  pass?: string;
-  token?: string;
 }
 
-/** nats://HOST:PORT, with TOKEN@ or USER:PASSWORD@ before the host where the server wants them. */
-export function parseNatsUrl(text: string): NatsAddress {
-  const full = text.includes('://') ? text : `nats://${text}`;
-  if (!URL.canParse(full) || !new URL(full).host) throw new InputError('the NATS address is not nats://HOST:PORT');
-  const url = new URL(full);
-  const [user, pass] = [url.username, url.password].map(decodeURIComponent);
-  return { servers: url.host, ...(pass ? { user, pass } : user ? { token: user } : {}) };
+export interface NatsAccess {
+  /** nats://HOST:PORT or tls://HOST:PORT, with TOKEN@ or USER:PASSWORD@ before the host where the server wants them. */
+  nats: string;
+  natsCreds?: string;
+  natsCa?: string;
 }
+
+export function natsAddress({ nats, natsCreds, natsCa }: NatsAccess): NatsAddress {
+  const url = URL.parse(nats.includes('://') ? nats : `nats://${nats}`);
+  if (!url?.host) throw new InputError('the NATS address is not nats://HOST:PORT');
+  const [user, pass] = [url.username, url.password].map((part) => unescape(part));
+  return {
+    servers: url.host,
+    ...(pass ? { user, pass } : user ? { token: user } : {}),
+    ...(natsCreds && { authenticator: credsAuthenticator(Buffer.from(readNamedFile(natsCreds, '--nats-creds'))) }),
+    ...(url.protocol === 'tls:' && { tls: {} }),
+    ...(natsCa && { tls: { ca: readNamedFile(natsCa, '--nats-ca') } }),
+  };
+}
+
+const withoutClasses = (name: string, value: unknown): unknown => (name === 'perClass' ? [] : value);
 
 /** One connection, which does not reconnect: its users start again from the last event's number. */
 export class EventStream {
@@ -58,7 +71,11 @@ export class EventStream {
 
   async publish(event: RunEvent): Promise<void> {
     const options = { msgID: `${event.run}.${event.number}` };
-    await this.connection.jetstream().publish(`${PREFIX}.${event.run}.${event.type}`, JSON.stringify(event), options);
+    const whole = JSON.stringify(event);
+    // A result with hundreds of classes can pass the server's limit, and would hold up every event after it.
+    const fits = Buffer.byteLength(whole) + HEADER_BYTES < this.connection.info!.max_payload;
+    const json = fits ? whole : JSON.stringify(event, withoutClasses);
+    await this.connection.jetstream().publish(`${PREFIX}.${event.run}.${event.type}`, json, options);
   }
 
   /** From the first stored event until the connection ends. `latest` says that no other is waiting. */

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/errors.js';
 import type { Store } from '../store/store.js';
-import { EventStream, parseNatsUrl } from './nats.js';
+import { EventStream, type NatsAddress } from './nats.js';
 
 const POLL_MILLISECONDS = 100;
 const RETRY_MILLISECONDS = 1000;
@@ -12,24 +12,26 @@ export interface Publishing {
   finish(): Promise<void>;
 }
 
-export function startPublishing(store: Store, url: string, log: (message: string) => void): Publishing {
-  const address = parseNatsUrl(url);
+export function startPublishing(store: Store, address: NatsAddress, log: (message: string) => void): Publishing {
   const finishing = new AbortController();
   const pause = (milliseconds: number) => sleep(milliseconds, undefined, { signal: finishing.signal }).catch(() => {});
   let down = false;
+  let fresh = new Set<string>();
+  store.on('events', (run) => run && fresh.add(run));
 
   async function copyUntilFinished(stream: EventStream): Promise<void> {
     // NATS says how far it got: it may have taken an event whose acknowledgement was lost, or have lost its data.
     const positions = new Map<string, number>();
+    fresh = new Set(store.unpublishedRuns());
     for (;;) {
-      const runs = store.unpublishedRuns();
-      if (runs.length === 0 && finishing.signal.aborted) return;
-      for (const run of runs) {
+      if (fresh.size === 0 && finishing.signal.aborted) return;
+      for (const run of [...fresh]) {
         const position = positions.get(run) ?? (await stream.lastNumber(run));
         const events = store.eventsAfter(run, position);
         for (const event of events) await stream.publish(event);
         positions.set(run, events.at(-1)?.number ?? position);
         store.markPublished(run, positions.get(run)!);
+        if (store.lastNumber(run) <= positions.get(run)!) fresh.delete(run);
       }
       await pause(POLL_MILLISECONDS);
     }

@@ -1,8 +1,10 @@
-// The events of a run, as the store keeps them and NATS carries them. docs/events.md describes each field.
+// The events of a run or a sweep, as the store keeps them and NATS carries them. docs/events.md describes each field.
 import type { Device } from '../../shared/engine/devices.js';
 import type { WeightsName } from '../../shared/training/state.js';
-import type { WorkerNews } from '../fleet/fleet.js';
+import type { WorkerNews } from '../fleet/members.js';
 import type { TwoScores } from '../run/scoring.js';
+import type { TrialReport } from '../status/types.js';
+import type { SharedStage, Trial } from '../store/records.js';
 
 export const EVENT_VERSION = 1;
 
@@ -34,12 +36,23 @@ export interface RunResult extends StageResult {
   stages: StageResult[];
 }
 
+/** `stopped` is what a coordinator's own end does to its work. */
+export type Halt = 'stopped' | 'paused' | 'cancelled';
+
+export type Outcome<Result> =
+  { state: 'finished'; result: Result } | { state: 'failed'; error: string; badInput: boolean } | { state: Halt };
+
 export type RunNews =
   | { state: 'preparing'; done: number; total: number }
   | { state: 'training'; step: number; steps: number; stepsPerEpoch: number; clipsPerStep: number; notes: string[] }
-  | { state: 'finished'; result: RunResult }
-  | { state: 'failed'; error: string; badInput: boolean }
-  | { state: 'stopped' };
+  | Outcome<RunResult>;
+
+export interface SweepResult {
+  best: TrialReport;
+  stepsTrained: number;
+}
+
+export type SweepNews = { state: 'running'; trials: number; objective: string } | Outcome<SweepResult>;
 
 export type EventBody = { stage?: string } & (
   | ({ type: 'run' } & RunNews)
@@ -48,11 +61,16 @@ export type EventBody = { stage?: string } & (
   | { type: 'metric'; step: number; split: 'tuning' | 'test'; weights: WeightsName; values: Record<string, number> }
   | { type: 'checkpoint'; step: number; best: boolean }
   | ({ type: 'worker' } & WorkerNews)
+  | ({ type: 'sweep' } & SweepNews)
+  | ({ type: 'trial'; trial: number } & Pick<Trial, 'state' | 'params' | 'metrics' | 'error'>)
+  | ({ type: 'stage' } & Pick<SharedStage, 'id' | 'state' | 'step' | 'steps' | 'reason' | 'error'>)
 );
 
 export type RunEvent = EventBody & { version: number; run: string; number: number; time: string };
 
-export type Ending = RunEvent & { type: 'run'; state: 'finished' | 'failed' | 'stopped' };
+const ENDINGS = ['finished', 'failed', 'stopped', 'cancelled'] as const;
+
+export type Ending = RunEvent & { type: 'run' | 'sweep' } & Outcome<unknown>;
 
 export const isEnding = (event: RunEvent): event is Ending =>
-  event.type === 'run' && ['finished', 'failed', 'stopped'].includes(event.state);
+  (event.type === 'run' || event.type === 'sweep') && ENDINGS.some((state) => state === event.state);

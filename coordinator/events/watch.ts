@@ -1,11 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf } from '../../shared/errors.js';
+import type { Access } from '../../shared/rpc/endpoint.js';
 import { NATS_URL_FILE } from '../local/nats-server.js';
-import { tryLock } from '../store/lock.js';
-import { Store, STORE_FILE } from '../store/store.js';
-import { EventStream, parseNatsUrl, type NatsAddress } from './nats.js';
+import { locate, streamsOf, type Source } from '../source.js';
+import { StoredWork } from '../status/stored.js';
+import { EventStream, natsAddress, type NatsAccess, type NatsAddress } from './nats.js';
 import { isEnding, type RunEvent } from './types.js';
 
 const RETRY_MILLISECONDS = 250;
@@ -21,7 +22,7 @@ async function* readStream(stream: EventStream, seen: Seen, run?: string): Async
       seen.set(event.run, event.number);
       yield event;
       // An ending with events after it belongs to an attempt that was resumed.
-      if (run && latest && isEnding(event)) return true;
+      if (run && latest && isEnding(event) && event.state !== 'stopped') return true;
     }
   } catch {
     // The caller connects again, and goes on from `seen`.
@@ -35,9 +36,9 @@ const tryOpen = (address: NatsAddress): Promise<EventStream | undefined> =>
   EventStream.open(address).catch(() => undefined);
 
 /** Each event once and in order: one run's until it ends, or those of all runs. It outlasts the server's restarts. */
-export async function* watchNats(url: string, run?: string): AsyncGenerator<RunEvent> {
-  if (run && !/^[0-9a-f]{16}$/.test(run)) throw new InputError(`--run ${run}: a run's id is 16 hexadecimal digits`);
-  const address = parseNatsUrl(url);
+export async function* watchNats(access: NatsAccess, run?: string): AsyncGenerator<RunEvent> {
+  if (run && !/^[0-9a-f]{16}$/.test(run)) throw new InputError(`--run ${run}: an id is 16 hexadecimal digits`);
+  const address = natsAddress(access);
   const seen: Seen = new Map();
   let stream: EventStream | undefined = await EventStream.open(address).catch((error) => {
     throw new InputError(`cannot read JetStream at ${address.servers}: ${messageOf(error)}`);
@@ -48,35 +49,34 @@ export async function* watchNats(url: string, run?: string): AsyncGenerator<RunE
   }
 }
 
-function findStore(folder: string): string | undefined {
-  if (existsSync(join(folder, STORE_FILE))) return folder;
-  return dirname(folder) === folder ? undefined : findStore(dirname(folder));
+/** A local coordinator is followed through its own NATS server. Its store has whatever came after they went. */
+async function* watchHere(root: string, source: Source, run: string): AsyncGenerator<RunEvent> {
+  const seen: Seen = new Map();
+  const urlFile = join(root, NATS_URL_FILE);
+  const { runs, sweeps } = await source.status(run);
+  const going = [...runs, ...sweeps][0].state === 'running' && existsSync(urlFile);
+  const stream = going && (await tryOpen(natsAddress({ nats: readFileSync(urlFile, 'utf8').trim() })));
+  if (stream) yield* readStream(stream, seen, run);
+  const cursor = { run, after: seen.get(run) ?? 0 };
+  try {
+    for await (const event of source.follow(cursor)) {
+      cursor.after = event.number;
+      yield event;
+    }
+  } catch {
+    const stored = new StoredWork(root);
+    yield* stored.follow(cursor);
+    stored.close();
+  }
 }
 
-/** The run in a folder: from its own NATS server while it has one, and otherwise from its store. */
-export async function* watchFolder(folder: string): AsyncGenerator<RunEvent> {
-  const root = findStore(resolve(folder));
-  const store = root === undefined ? undefined : new Store(root);
+/** The run or sweep in a folder, on this machine or on a coordinator, from its first event until it ends. */
+export async function* watchWork(target: string, access: Partial<Access> = {}): AsyncGenerator<RunEvent> {
+  const { source, name, root } = await locate(target, access);
   try {
-    const name = relative(root ?? '.', folder) || '.';
-    const run = store?.runIn(name)?.id;
-    if (!root || !store || !run) throw new InputError(`${folder} holds no run`);
-    const seen: Seen = new Map();
-    const urlFile = join(root, NATS_URL_FILE);
-    const stream = existsSync(urlFile) && (await tryOpen(parseNatsUrl(readFileSync(urlFile, 'utf8').trim())));
-    if (stream) yield* readStream(stream, seen, run);
-    for (let after = seen.get(run) ?? 0; ;) {
-      const unattended = tryLock(root, 0);
-      unattended?.close();
-      const ended = unattended || !store.runIn(name)!.active;
-      const events = store.eventsAfter(run, after);
-      yield* events;
-      after = events.at(-1)?.number ?? after;
-      if (events.length > 0) continue;
-      if (ended) return;
-      await sleep(RETRY_MILLISECONDS);
-    }
+    const [run] = await streamsOf(source, { name });
+    yield* root ? watchHere(root, source, run) : source.follow({ run, after: 0 });
   } finally {
-    store?.close();
+    source.close();
   }
 }

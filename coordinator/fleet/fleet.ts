@@ -1,191 +1,221 @@
 // Hands work to workers. Each piece is a transaction: it is given out until one checked reply is in.
 import { randomUUID } from 'node:crypto';
-import { EventEmitter, once } from 'node:events';
+import { EventEmitter } from 'node:events';
+import type { Order } from '../../proto/generated/sedfleet/v1/Order.js';
 import type { Result__Output as Result } from '../../proto/generated/sedfleet/v1/Result.js';
-import type { Task } from '../../proto/generated/sedfleet/v1/Task.js';
 import { bytesOf } from '../../shared/bytes.js';
-import { ExplainedError } from '../../shared/errors.js';
 import type { StepReport } from '../../shared/training/plan.js';
-import type { Vectors } from '../../shared/training/vectors.js';
-import { checkReply, NotFinite, type Assignment, type Reply, type Work } from './work.js';
+import { paceKey, packingDepth, withPace } from '../scheduler/packing.js';
+import { place, type Placement } from '../scheduler/place.js';
+import { verdictOn } from './blame.js';
+import { Member, type Attempt, type Pending, type WorkerInfo, type WorkerNews } from './members.js';
+import { checkReply, FIRST_TASK_SECONDS, type Reply, type Work } from './work.js';
 
-/** A failure that repeats this often is the work's own, not a machine's. */
-export const MAX_FAILURES = 3;
-const MAX_NOT_FINITE = 2;
 const OVERDUE_CHECK_MILLISECONDS = 500;
+/** After this much longer than overdue, an attempt is called off even if nobody else could take it. */
+const HOPELESS_MILLISECONDS = 600_000;
 
-export interface WorkerInfo {
-  name: string;
-  /** Its kind, and the name of its model. */
-  device: string;
-  hardware: string;
-  threads: number;
+/** Workers' seconds on work that was kept, and on work that was lost, failed or came second. */
+export interface Tally {
+  usefulSeconds: number;
+  wastedSeconds: number;
+  /** Training steps that were kept. */
+  steps: number;
 }
 
-export interface WorkerNews extends WorkerInfo {
-  state: 'joined' | 'left' | 'failed';
-  reason?: string;
-}
-
-interface Member {
-  info: WorkerInfo;
-  send(task: Task): void;
-  /** The job that it last worked on, and the vectors that it still has. */
-  job?: string;
-  holds: Vectors;
-  attempt?: Attempt;
-}
-
-interface Pending {
-  work: Work;
-  job: string;
-  failures: { member: Member; error: Error }[];
-  attempts: Set<Attempt>;
-  settle(outcome: Reply | Error): void;
-}
-
-interface Attempt {
-  id: string;
-  member: Member;
-  pending: Pending;
-  assignment: Assignment;
-  overdueAt: number;
-}
-
-export class Fleet extends EventEmitter<{ worker: [WorkerNews] }> {
-  private readonly members = new Set<Member>();
-  private readonly queue = new Set<Pending>();
+export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> {
+  members: Member[] = [];
+  readonly queue = new Set<Pending>();
+  readonly paces = new Map<string, number[]>();
+  readonly tally: Tally = { usefulSeconds: 0, wastedSeconds: 0, steps: 0 };
   private readonly attempts = new Map<string, Attempt>();
-  private readonly timer = setInterval(() => this.dispatch(), OVERDUE_CHECK_MILLISECONDS).unref();
+  private readonly timer = setInterval(() => this.review(), OVERDUE_CHECK_MILLISECONDS).unref();
+  private due?: NodeJS.Immediate;
 
-  get workers(): WorkerInfo[] {
-    return [...this.members].map(({ info }) => info);
-  }
-
-  /** Waits until there is at least one. */
-  async someWorkers(signal: AbortSignal): Promise<WorkerInfo[]> {
-    while (this.members.size === 0) await once(this, 'worker', { signal });
-    return this.workers;
+  constructor() {
+    super();
+    this.setMaxListeners(0);
   }
 
   /** Returns what to call when the worker has gone. */
-  join(info: WorkerInfo, send: (task: Task) => void): () => void {
-    const member: Member = { info, send, holds: {} };
-    this.members.add(member);
-    this.emit('worker', { ...info, state: 'joined' });
-    this.dispatch();
+  join(info: WorkerInfo, slots: number, send: (order: Order) => void): () => void {
+    const member = new Member(info, slots, send);
+    this.members.push(member);
+    this.announce({ ...info, state: 'joined' });
     return () => {
-      if (!this.members.delete(member)) return;
-      if (member.attempt) this.end(member.attempt).work.onLost?.();
-      this.emit('worker', { ...info, state: 'left' });
-      this.dispatch();
+      if (!this.members.includes(member)) return;
+      this.members = this.members.filter((other) => other !== member);
+      for (const attempt of member.attempts) if (this.end(attempt, false)) attempt.work.source.onLost?.();
+      this.announce({ ...info, state: 'left' });
     };
   }
 
-  run(work: Work, signal: AbortSignal): Promise<Reply> {
+  run(source: Work, signal: AbortSignal): Promise<Reply> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const abort = (): void => pending.settle(signal.reason);
-      const pending: Pending = {
-        work,
-        job: JSON.stringify(work.job),
+      const abort = (): void => work.settle(signal.reason);
+      const { kind, origin } = source;
+      const { device, program: model = '', threads } = origin.job;
+      const work: Pending = {
+        owner: origin.owner,
+        stage: origin.stage,
+        features: origin.features,
+        program: `${kind} ${model} ${threads}`,
+        kind,
+        device,
+        model,
+        source,
+        attempts: [],
+        failedOn: new Set(),
         failures: [],
-        attempts: new Set(),
         settle: (outcome) => {
-          this.queue.delete(pending);
+          this.queue.delete(work);
           signal.removeEventListener('abort', abort);
+          for (const attempt of work.attempts) if (!attempt.cold) this.abandon(attempt);
           return outcome instanceof Error ? reject(outcome) : resolve(outcome);
         },
       };
       signal.addEventListener('abort', abort);
-      this.queue.add(pending);
-      this.dispatch();
+      this.queue.add(work);
+      this.dispatchSoon();
     });
   }
 
   progress(task: string, steps: StepReport[]): void {
     const attempt = this.attempts.get(task);
-    if (attempt && this.queue.has(attempt.pending)) attempt.pending.work.onSteps?.(steps);
+    if (attempt && this.counts(attempt)) attempt.work.source.onSteps?.(steps);
   }
 
   result(result: Result): void {
     const attempt = this.attempts.get(result.task);
     if (!attempt) return;
-    const { member, assignment } = attempt;
-    const pending = this.end(attempt);
+    const { member, slot, work, assignment } = attempt;
+    const trials = this.trialsDuring(attempt);
+    slot.programs = new Set(result.programs);
+    member.draining ||= result.draining;
+    this.dispatchSoon();
     try {
       const reply = checkReply(assignment, result);
-      if (assignment.task.lease) Object.assign(member.holds, reply.vectors);
-      // Only the first outcome of a promise counts, so a duplicate's reply goes nowhere.
-      pending.settle(reply);
+      if (work.kind === 'lease') Object.assign(slot.holds, reply.vectors);
+      if (reply.steps.length > 1) this.recordPace(attempt, trials, reply.steps.at(-1)!.seconds);
+      Object.assign(member, { failures: 0, proven: true }).features.add(work.features);
+      if (!this.end(attempt, true)) return;
+      this.tally.steps += work.kind === 'shard' ? 1 / work.source.origin.job.recipe.shards : reply.steps.length;
+      work.settle(reply);
     } catch (error) {
-      member.holds = {};
-      if (this.queue.has(pending)) this.fail(pending, member, error as Error);
+      slot.holds = {};
+      const counts = this.end(attempt, false);
+      if (result.passing) return;
+      if (trials > 1 && /out of memory|RESOURCE_EXHAUSTED|lack of memory/i.test(result.failure)) {
+        this.recordPace(attempt, trials, Infinity);
+      } else if (counts) this.blame(attempt, error as Error);
+      else if (attempt.rehearsal) member.failures++;
     }
-    this.dispatch();
   }
 
   close(): void {
     clearInterval(this.timer);
+    this.removeAllListeners();
   }
 
-  private end(attempt: Attempt): Pending {
-    this.attempts.delete(attempt.id);
-    attempt.pending.attempts.delete(attempt);
-    attempt.member.attempt = undefined;
-    return attempt.pending;
+  private announce(news: WorkerNews): void {
+    this.emit('worker', news);
+    this.emit('capacity');
+    this.dispatchSoon();
   }
 
-  private fail(pending: Pending, member: Member, error: Error): void {
-    const { failures, work } = pending;
-    failures.push({ member, error });
+  /** Whether its reply would be used. */
+  private counts({ rehearsal, work }: Attempt): boolean {
+    return !rehearsal && this.queue.has(work);
+  }
+
+  private end(attempt: Attempt, succeeded: boolean): boolean {
+    const { id, member, slot, work, rehearsal, startedAt } = attempt;
+    const [counts, now] = [this.counts(attempt), performance.now()];
+    member.busyTime(now);
+    slot.attempt = undefined;
+    work.attempts = work.attempts.filter((other) => other !== attempt);
+    this.attempts.delete(id);
+    if (!rehearsal) this.tally[counts && succeeded ? 'usefulSeconds' : 'wastedSeconds'] += (now - startedAt) / 1000;
+    return counts;
+  }
+
+  private blame({ member, work }: Attempt, error: Error): void {
+    work.failures.push({ error, proven: member.proven });
+    work.failedOn.add(member);
+    work.source.onLost?.();
+    const fit = this.members.filter(({ device }) => device === work.device);
+    const verdict = verdictOn(work, member, fit);
+    Object.assign(member, { failures: member.failures + 1, proven: false });
     this.emit('worker', { ...member.info, state: 'failed', reason: error.message });
-    work.onLost?.();
-    // Faulty hardware gives such numbers once; a run that has diverged gives them again.
-    if (
-      error instanceof NotFinite &&
-      failures.filter((failure) => failure.error instanceof NotFinite).length >= MAX_NOT_FINITE
-    ) {
-      pending.settle(error);
-    } else if (failures.length >= MAX_FAILURES && this.fitFor(pending).every((fit) => hasFailed(pending, fit))) {
-      const cause = `${work.label} failed ${failures.length} times, last on ${member.info.name}: ${error.message}`;
-      pending.settle(new ExplainedError(cause));
-    }
+    if (!verdict) return;
+    // The work was at fault, and not its workers.
+    for (const cleared of work.failedOn) Object.assign(cleared, { failures: 0, proven: true });
+    work.settle(verdict);
   }
 
-  private fitFor({ work }: Pending): Member[] {
-    return [...this.members].filter(({ info }) => info.device === work.job.device);
-  }
-
-  private dispatch(): void {
+  private trialsDuring({ member, startedAt, busyTimeAtStart }: Attempt): number {
     const now = performance.now();
-    const waiting = [...this.queue].filter(({ attempts }) => [...attempts].every(({ overdueAt }) => overdueAt < now));
-    // Work that nobody has comes before a second go at work that is late.
-    for (const pending of waiting.sort((a, b) => a.attempts.size - b.attempts.size)) {
-      const fit = this.fitFor(pending);
-      const untried = fit.filter((member) => !hasFailed(pending, member));
-      const idle = (untried.length > 0 ? untried : fit).filter(({ attempt }) => !attempt);
-      // One that has compiled the job's programs is seconds ahead of a spare.
-      const member = idle.find(({ job }) => job === pending.job) ?? idle[0];
-      if (member) this.assign(pending, member);
-    }
+    return Math.round((member.busyTime(now) - busyTimeAtStart) / (now - startedAt));
   }
 
-  private assign(pending: Pending, member: Member): void {
-    const assignment = pending.work.assignment();
-    if (member.job !== pending.job) member.holds = {};
-    member.job = pending.job;
-    const changed = Object.entries(assignment.vectors).filter(([name, vector]) => member.holds[name] !== vector);
-    Object.assign(member.holds, assignment.vectors);
-    const overdueAt = performance.now() + 1000 * (2 + 4 * assignment.expectedSeconds);
-    const attempt = { id: randomUUID(), member, pending, assignment, overdueAt };
-    member.attempt = attempt;
-    pending.attempts.add(attempt);
+  private recordPace({ member, work }: Attempt, trials: number, seconds: number): void {
+    if (member.slots.length === 1) return;
+    const key = paceKey(member.hardware, work.model);
+    this.paces.set(key, withPace(this.paces.get(key), trials, seconds));
+    member.places = Math.min(member.slots.length, packingDepth(this.paces.get(key)));
+    this.emit('capacity');
+  }
+
+  private abandon(attempt: Attempt): void {
+    if (!attempt.abandoned) attempt.member.send({ abandon: attempt.id });
+    attempt.abandoned = true;
+  }
+
+  private review(): void {
+    const now = performance.now();
+    for (const attempt of this.attempts.values())
+      if (now > attempt.overdueAt + HOPELESS_MILLISECONDS) this.abandon(attempt);
+    this.dispatchSoon();
+  }
+
+  /** Not at once: a stage whose lease has just ended asks for its next one first, and so keeps its worker. */
+  private dispatchSoon(): void {
+    this.due ??= setImmediate(() => {
+      this.due = undefined;
+      const state = { now: performance.now(), workers: this.members, work: [...this.queue], paces: this.paces };
+      for (const placement of place(state)) this.assign(placement);
+    });
+  }
+
+  private assign({ work, worker: member, slot: index, rehearsal, reason }: Placement<Member, Pending>): void {
+    const slot = member.slots[index];
+    const cold = !slot.programs.has(work.program);
+    const assignment = work.source.assignment(cold);
+    if (slot.stage !== work.stage) slot.holds = {};
+    slot.stage = work.stage;
+    const changed = Object.entries(assignment.vectors).filter(([name, vector]) => slot.holds[name] !== vector);
+    Object.assign(slot.holds, assignment.vectors);
+    const startedAt = performance.now();
+    const attempt: Attempt = {
+      id: randomUUID(),
+      member,
+      slot,
+      work,
+      assignment,
+      rehearsal,
+      reason,
+      cold,
+      startedAt,
+      abandoned: false,
+      overdueAt: startedAt + 1000 * (2 + 4 * (assignment.expectedSeconds + (cold ? FIRST_TASK_SECONDS : 0))),
+      busyTimeAtStart: member.busyTime(startedAt),
+    };
+    slot.attempt = attempt;
+    if (!rehearsal) work.attempts.push(attempt);
     this.attempts.set(attempt.id, attempt);
     const vectors = Object.fromEntries(changed.map(([name, vector]) => [name, bytesOf(vector)]));
-    member.send({ ...assignment.task, id: attempt.id, job: pending.job, vectors });
+    const job = JSON.stringify(work.source.origin.job);
+    member.send({ task: { ...assignment.task, id: attempt.id, job, vectors, slot: index, program: work.program } });
   }
 }
-
-const hasFailed = ({ failures }: Pending, member: Member): boolean =>
-  failures.some((failure) => failure.member === member);

@@ -4,16 +4,29 @@ import { floatsOf } from '../../shared/bytes.js';
 import { ExplainedError } from '../../shared/errors.js';
 import type { Job, StepReport } from '../../shared/training/plan.js';
 import { allFinite, mapVectors, type Vectors } from '../../shared/training/vectors.js';
+import type { WorkKind } from '../scheduler/state.js';
 
-/** Before any timing is known: enough for a worker to compile. */
+/** Enough for a worker to compile. */
 export const FIRST_TASK_SECONDS = 15;
+
+/** The stage that a piece of work is part of. */
+export interface Origin {
+  job: Job;
+  /** The id of the run or sweep, which has a share of the pool. */
+  owner: string;
+  /** The stage's name in `status`, which no other stage has. */
+  stage: string;
+  /** Equal for stages that read the same features. */
+  features: string;
+}
 
 export interface Work {
   /** For messages, such as "step 12". */
   label: string;
-  job: Job;
-  /** Called for each attempt, so that a second one can be smaller. */
-  assignment(): Assignment;
+  kind: WorkKind;
+  origin: Origin;
+  /** Called for each attempt, so that a second one can be smaller, and one on a `cold` engine brief. */
+  assignment(cold: boolean): Assignment;
   onSteps?(steps: StepReport[]): void;
   onLost?(): void;
 }
@@ -43,8 +56,10 @@ export function checkReply({ task, sizes, step }: Assignment, { failure, vectors
   if (failure) throw new Error(failure);
   const diverged = steps.find(({ losses }) => !losses.every(Number.isFinite));
   if (diverged) throw new NotFinite(diverged.step);
-  const [planned, done] = [task.lease?.steps ?? [], steps].map((list) => list.map(({ step }) => step).join());
-  if (done !== planned) throw new Error('the reply covers other steps than the task');
+  // A lease may come back short.
+  const planned = (task.lease?.steps ?? []).slice(0, Math.max(1, steps.length));
+  const [expected, done] = [planned, steps].map((list) => list.map(({ step }) => step).join());
+  if (done !== expected) throw new Error('the reply covers other steps than the task');
   const checked = mapVectors(sizes, (size, name) => {
     const length = vectors[name]?.length ?? 0;
     if (length !== 4 * size) throw new Error(`the reply's ${name} has ${length} bytes instead of ${4 * size}`);

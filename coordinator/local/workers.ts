@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { Device } from '../../shared/engine/devices.js';
 import { ExplainedError } from '../../shared/errors.js';
 import { packagePath } from '../../shared/paths.js';
-import type { Endpoint } from '../../shared/rpc/client.js';
+import type { Endpoint } from '../../shared/rpc/endpoint.js';
 
 /** Worker processes on this machine. One that is killed is replaced; all end when this process does. */
 export class LocalWorkers {
@@ -18,7 +18,7 @@ export class LocalWorkers {
 
   start(name: string, device: Device, threads: number): void {
     const { address, token } = this.endpoint;
-    const options = ['--device', device.kind, '--threads', String(threads)];
+    const options = ['--device', device.kind, '--threads', String(threads), '--log-format', 'text'];
     const child = fork(
       packagePath('dist/scripts/cli.js'),
       ['worker', '--coordinator', address, '--name', name, ...options],

@@ -1,9 +1,9 @@
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Stage } from '../../shared/recipe/stages.js';
+import { writeWhole } from '../../shared/storage/files.js';
 import { readModel, writeModel, type ModelFile } from '../../shared/storage/model-file.js';
-import type { Progress } from '../store/store.js';
-import { stageFolder } from './context.js';
+import type { Progress } from '../store/records.js';
 
 const nameOf = (step: number): string => `step-${step}.safetensors`;
 
@@ -11,8 +11,8 @@ const nameOf = (step: number): string => `step-${step}.safetensors`;
 export class Checkpoints {
   private readonly folder: string;
 
-  constructor(runFolder: string, stage: Stage) {
-    this.folder = join(stageFolder(runFolder, stage), 'checkpoints');
+  constructor(stageFolder: string) {
+    this.folder = join(stageFolder, 'checkpoints');
   }
 
   write(step: number, checkpoint: ModelFile): Promise<void> {
@@ -21,6 +21,22 @@ export class Checkpoints {
 
   read(step: number): ModelFile {
     return readModel(join(this.folder, nameOf(step)));
+  }
+
+  /** Reads before it returns, so that the source may be removed at once. */
+  async copyFrom(source: Checkpoints, { step, best }: Progress): Promise<void> {
+    const names = [...new Set([step, best?.step ?? step])].map(nameOf);
+    const contents = names.map((name) => readFileSync(join(source.folder, name)));
+    for (const [index, name] of names.entries()) await writeWhole(join(this.folder, name), [contents[index]]);
+  }
+
+  bytes(): number {
+    const names = existsSync(this.folder) ? readdirSync(this.folder) : [];
+    return names.reduce((sum, name) => sum + statSync(join(this.folder, name)).size, 0);
+  }
+
+  remove(): void {
+    rmSync(this.folder, { recursive: true, force: true });
   }
 
   /** Keeps the last and the best, and clears away what an interrupted write left. */

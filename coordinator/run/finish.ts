@@ -17,24 +17,22 @@ export async function finishStage(
   validator: Validator,
   best: Candidate,
 ): Promise<Outcome> {
-  const { record, stage, folder, tell } = context;
+  const { record, stage, store, tell, patiently } = context;
   const { recipe } = job;
 
-  async function score(weights: 'student' | 'teacher') {
-    const final = await validator.finalScore(best, weights);
-    const { tuning, psds1, psds2 } = final.score;
-    const metric = { type: 'metric', step: best.step, weights } as const;
+  const finals = await Promise.all(weightsNames(job).map((weights) => validator.finalScore(best, weights)));
+  finals.forEach(({ score: { tuning, psds1, psds2 } }, index) => {
+    const metric = { type: 'metric', step: best.step, weights: weightsNames(job)[index] } as const;
     tell({ ...metric, split: 'tuning', values: tuning }, { ...metric, split: 'test', values: { psds1, psds2 } });
-    return final;
-  }
-
-  const student = await score('student');
-  const teacher = recipe.teachers.mean && (await score('teacher'));
+  });
+  const [student, teacher] = [finals[0], finals.at(1)];
   const use = teacher && teacher.score.tuning.objective > student.score.tuning.objective ? 'teacher' : 'student';
   const postProcessing = { student: student.postProcessing, teacher: teacher?.postProcessing };
-  const model = stage === record.stages.at(-1) ? join(folder, MODEL_FILE) : modelPath(folder, stage);
-  for (const path of new Set([modelPath(folder, stage), model])) {
-    await writeModel(path, { recipe, classes, use, postProcessing, vectors: pick(best.weights, weightsNames(job)) });
+  const model =
+    stage === record.stages.at(-1) ? join(store.root, record.folder, MODEL_FILE) : modelPath(context, stage);
+  const vectors = pick(best.weights, weightsNames(job));
+  for (const path of new Set([modelPath(context, stage), model])) {
+    await patiently(() => writeModel(path, { recipe, classes, use, postProcessing, vectors }));
   }
   const network = networkOf(job, 'student');
   return {

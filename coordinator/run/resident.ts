@@ -13,6 +13,8 @@ const FIRST_LEASE_STEPS = 2;
 /** A run of one shard: a worker does many steps by itself, and hands the state back at the lease's end. */
 export class ResidentStepper implements Stepper {
   private leaseSeconds = LEASE_SECONDS;
+  /** The last lease's, which an epoch's end may have cut short. */
+  private plannedSeconds = LEASE_SECONDS;
   private stepSeconds?: number;
 
   constructor(
@@ -21,11 +23,12 @@ export class ResidentStepper implements Stepper {
   ) {}
 
   async advance(done: number, limit: number): Promise<StepReport[]> {
-    const { job, fleet, signal, onSteps } = this.context;
+    const { origin, fleet, signal, onSteps } = this.context;
     const started = performance.now();
-    const assignment = (): Assignment => this.lease(done, limit);
-    const onLost = (): void => void (this.leaseSeconds /= 2);
-    const { vectors, steps } = await fleet.run({ label: `step ${done + 1}`, job, assignment, onSteps, onLost }, signal);
+    const assignment = (cold: boolean): Assignment => this.lease(done, limit, cold);
+    const onLost = (): void => void (this.leaseSeconds = Math.min(this.leaseSeconds, this.plannedSeconds) / 2);
+    const work = { label: `step ${done + 1}`, kind: 'lease' as const, origin, assignment, onSteps, onLost };
+    const { vectors, steps } = await fleet.run(work, signal);
     this.current = { ...this.current, ...vectors };
     this.stepSeconds = steps.at(-1)!.seconds;
     this.leaseSeconds = Math.min(LEASE_SECONDS, 1.25 * Math.max(this.leaseSeconds, this.stepSeconds));
@@ -39,16 +42,17 @@ export class ResidentStepper implements Stepper {
 
   close(): void {}
 
-  private lease(done: number, limit: number): Assignment {
+  private lease(done: number, limit: number, cold: boolean): Assignment {
     const { stepSeconds, current } = this;
-    const wanted = stepSeconds ? Math.ceil(this.leaseSeconds / stepSeconds) : FIRST_LEASE_STEPS;
+    const wanted = stepSeconds && !cold ? Math.ceil(this.leaseSeconds / stepSeconds) : FIRST_LEASE_STEPS;
     const length = Math.max(1, Math.min(wanted, limit - done, MAX_LEASE_STEPS));
     const steps = Array.from({ length }, (_, index) => this.context.planner.shards(done + 1 + index)[0]);
+    if (stepSeconds && !cold) this.plannedSeconds = length * stepSeconds;
     return {
       task: { lease: { steps } },
       vectors: current,
       expectedSeconds: stepSeconds ? length * stepSeconds : FIRST_TASK_SECONDS,
-      sizes: mapVectors(pick(current, changingNames(this.context.job)), (vector) => vector.length),
+      sizes: mapVectors(pick(current, changingNames(this.context.origin.job)), (vector) => vector.length),
       step: done + length,
     };
   }

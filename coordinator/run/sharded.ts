@@ -24,14 +24,17 @@ export class ShardedStepper implements Stepper {
     private readonly context: StepperContext,
     state: Vectors,
   ) {
-    this.engine = startEngine(context.device, context.job.threads);
-    this.weights = pick(state, modelNames(context.job));
+    this.engine = startEngine(context.device, context.origin.job.threads);
+    this.weights = pick(state, modelNames(context.origin.job));
     this.loaded = this.engine.call('hold', state).catch(updateFailed);
     this.loaded.catch(() => {});
   }
 
   async advance(done: number): Promise<StepReport[]> {
-    const { job, planner } = this.context;
+    const {
+      origin: { job },
+      planner,
+    } = this.context;
     const step = done + 1;
     const started = performance.now();
     const plans = planner.shards(step);
@@ -46,7 +49,7 @@ export class ShardedStepper implements Stepper {
 
   async state(): Promise<Vectors> {
     // The same arrays as the workers were sent, so that they are not sent again.
-    return { ...(await this.engine.call('readState', this.context.job).catch(updateFailed)), ...this.weights };
+    return { ...(await this.engine.call('readState', this.context.origin.job).catch(updateFailed)), ...this.weights };
   }
 
   close(): void {
@@ -55,15 +58,16 @@ export class ShardedStepper implements Stepper {
 
   /** Passes a shard's result to the engine as soon as it is in, while other shards are still running. */
   private async collect(shard: StepPlan, name: string): Promise<void> {
-    const { job, fleet, signal } = this.context;
+    const { origin, fleet, signal } = this.context;
     const assignment = {
       task: { shard },
       vectors: this.weights,
       expectedSeconds: this.stepSeconds,
-      sizes: { contribution: Object.values(contributionSizes(job)).reduce((sum, size) => sum + size) },
+      sizes: { contribution: Object.values(contributionSizes(origin.job)).reduce((sum, size) => sum + size) },
       step: shard.step,
     };
-    const { vectors } = await fleet.run({ label: `step ${shard.step}`, job, assignment: () => assignment }, signal);
+    const work = { label: `step ${shard.step}`, kind: 'shard' as const, origin, assignment: () => assignment };
+    const { vectors } = await fleet.run(work, signal);
     await this.engine.call('hold', { [name]: vectors.contribution }).catch(updateFailed);
   }
 }

@@ -1,13 +1,14 @@
 // Where a stage's state comes from: its own checkpoint, the stage that it continues, and its pre-trained teacher.
 import { InputError } from '../../shared/errors.js';
-import { frameSeconds, type Recipe } from '../../shared/recipe/schema.js';
+import { outputMismatch } from '../../shared/models/compatible.js';
+import type { Recipe } from '../../shared/recipe/schema.js';
 import { teacherStage } from '../../shared/recipe/stages.js';
 import { readModel, type ModelFile } from '../../shared/storage/model-file.js';
 import { adamNames } from '../../shared/training/state.js';
 import type { Vectors } from '../../shared/training/vectors.js';
-import type { StageRecord } from '../store/store.js';
+import type { StageRecord } from '../store/records.js';
 import { Checkpoints } from './checkpoints.js';
-import { modelPath, type RunContext, type StageContext } from './context.js';
+import { modelPath, stageFolder, type StageContext } from './context.js';
 
 export interface Start {
   pretrained?: Recipe;
@@ -18,51 +19,48 @@ export interface Start {
 
 const CARRIED = ['student', 'teacher', ...adamNames('student')];
 
-const parentOf = ({ record }: RunContext, stage: StageRecord): StageRecord | undefined =>
-  record.stages.find(({ name }) => name === stage.continues);
+const parentOf = (stages: StageRecord[], stage: StageRecord): StageRecord | undefined =>
+  stages.find(({ name }) => name === stage.continues);
 
 /** A stage that keeps its parent's teacher takes it from the parent's checkpoint, as that may have tuned it. */
-const inheritsTeacher = (context: RunContext, stage: StageRecord): boolean =>
-  parentOf(context, stage)?.recipe.teachers.pretrained?.from === stage.recipe.teachers.pretrained?.from;
+export const inheritsTeacher = (stages: StageRecord[], stage: StageRecord): boolean =>
+  parentOf(stages, stage)?.recipe.teachers.pretrained?.from === stage.recipe.teachers.pretrained?.from;
 
 /** Refuses a teacher that does not fit its student, before any stage trains. */
-export function checkTeacher(context: RunContext, stage: StageRecord, classes: string[]): void {
+export function checkTeacher(stages: StageRecord[], stage: StageRecord, classes: string[]): void {
   const from = stage.recipe.teachers.pretrained?.from;
-  if (from === undefined || stage.progress || inheritsTeacher(context, stage)) return;
+  if (from === undefined || stage.progress || inheritsTeacher(stages, stage)) return;
   const teacher: Pick<ModelFile, 'recipe' | 'classes'> = {
     classes,
-    ...(teacherStage(context.record.stages, stage) ?? readModel(from)),
+    ...(teacherStage(stages, stage) ?? readModel(from)),
   };
-  const refuse = (cause: string) => new InputError(`teachers.pretrained.from: ${from} ${cause}`);
-  if (JSON.stringify(teacher.classes) !== JSON.stringify(classes)) {
-    throw refuse(`has the classes ${teacher.classes.join(', ')}, and the data has ${classes.join(', ')}`);
-  }
-  const [theirs, ours] = [teacher.recipe, stage.recipe].map((recipe) =>
-    Number((1000 * frameSeconds(recipe)).toFixed(6)),
-  );
-  if (theirs !== ours) throw refuse(`gives a frame every ${theirs} ms, and its student one every ${ours} ms`);
+  const mismatch = outputMismatch(teacher, { recipe: stage.recipe, classes }, 'its student');
+  if (mismatch) throw new InputError(`teachers.pretrained.from: ${from} ${mismatch}`);
 }
 
-function priorSteps(context: RunContext, stage: StageRecord): number {
-  const parent = parentOf(context, stage);
-  return parent ? parent.progress!.step + priorSteps(context, parent) : 0;
+function priorSteps(stages: StageRecord[], stage: StageRecord): number {
+  const parent = parentOf(stages, stage);
+  return parent ? parent.progress!.step + priorSteps(stages, parent) : 0;
 }
 
 export function startOf(context: StageContext): Start {
-  const { record, stage, folder } = context;
-  const lastOf = (own: StageRecord): ModelFile => new Checkpoints(folder, own).read(own.progress!.step);
-  const start = { priorSteps: priorSteps(context, stage) };
+  const {
+    record: { stages },
+    stage,
+  } = context;
+  const lastOf = (own: StageRecord): ModelFile => new Checkpoints(stageFolder(context, own)).read(own.progress!.step);
+  const start = { priorSteps: priorSteps(stages, stage) };
   if (stage.progress) return { ...start, ...lastOf(stage) };
 
-  const parent = parentOf(context, stage);
+  const parent = parentOf(stages, stage);
   const last = parent && lastOf(parent);
   const vectors = Object.fromEntries(Object.entries(last?.vectors ?? {}).filter(([name]) => CARRIED.includes(name)));
   const from = stage.recipe.teachers.pretrained?.from;
   if (from === undefined) return { ...start, vectors };
-  if (last && inheritsTeacher(context, stage)) {
+  if (last && inheritsTeacher(stages, stage)) {
     return { ...start, pretrained: last.pretrained, vectors: { ...vectors, pretrained: last.vectors.pretrained } };
   }
-  const source = teacherStage(record.stages, stage);
-  const teacher = readModel(source ? modelPath(folder, source) : from);
+  const source = teacherStage(stages, stage);
+  const teacher = readModel(source ? modelPath(context, source) : from);
   return { ...start, pretrained: teacher.recipe, vectors: { ...vectors, pretrained: teacher.vectors[teacher.use] } };
 }

@@ -1,11 +1,12 @@
 import type { Device } from '../../shared/engine/devices.js';
-import type { Job, StepReport } from '../../shared/training/plan.js';
+import type { StepReport } from '../../shared/training/plan.js';
 import type { Vectors } from '../../shared/training/vectors.js';
 import type { Fleet } from '../fleet/fleet.js';
+import type { Origin } from '../fleet/work.js';
 import type { Planner } from './planner.js';
 
 export interface StepperContext {
-  job: Job;
+  origin: Origin;
   planner: Planner;
   fleet: Fleet;
   device: Device;

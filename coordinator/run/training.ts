@@ -7,9 +7,10 @@ import { learningRate } from '../../shared/training/schedule.js';
 import { changingModelNames, initialState } from '../../shared/training/state.js';
 import type { Vectors } from '../../shared/training/vectors.js';
 import type { EventBody, Losses } from '../events/types.js';
-import type { Progress } from '../store/store.js';
+import type { Origin } from '../fleet/work.js';
+import type { Progress } from '../store/records.js';
 import { Checkpoints } from './checkpoints.js';
-import type { StageContext } from './context.js';
+import { stageFolder, type StageContext } from './context.js';
 import type { PreparedData } from './data.js';
 import { Planner } from './planner.js';
 import { ResidentStepper } from './resident.js';
@@ -19,6 +20,8 @@ import { Validator, type Candidate } from './validator.js';
 
 /** Within an epoch; each epoch's end has one too. */
 const CHECKPOINT_MILLISECONDS = 20_000;
+/** A sweep's stages tell of one step in this time, as a pool of GPUs would otherwise fill the store. */
+const SHARED_STEP_MILLISECONDS = 1000;
 /** These compile, and fill the allocator. */
 const WARM_UP_STEPS = 2;
 
@@ -34,23 +37,27 @@ function median(values: number[]): number | undefined {
 
 export class Training {
   readonly validator: Validator;
+  private readonly job: Job;
   private readonly checkpoints: Checkpoints;
   private readonly stepper: Stepper;
   private readonly progress: Progress;
   private readonly stepSeconds: number[] = [];
   private announced: number;
+  private lastTold = -Infinity;
   private lastSaved = performance.now();
 
   constructor(
     private readonly context: StageContext,
-    private readonly job: Job,
+    origin: Origin,
     private readonly data: PreparedData,
     start: Vectors,
   ) {
-    const { stage, folder, fleet, device, signal } = context;
+    const { stage, fleet, device, signal } = context;
+    const { job } = origin;
     const { recipe } = job;
-    this.validator = new Validator(job, data, fleet, signal);
-    this.checkpoints = new Checkpoints(folder, stage);
+    this.job = job;
+    this.validator = new Validator(origin, data, fleet, signal);
+    this.checkpoints = new Checkpoints(stageFolder(context, stage));
     this.progress = structuredClone(stage.progress) ?? {
       step: 0,
       secondsPerStep: 0,
@@ -58,7 +65,7 @@ export class Training {
     };
     this.announced = this.progress.step;
     const onSteps = (steps: StepReport[]): void => this.announce(steps);
-    const stepping = { job, planner: new Planner(recipe, data, job.priorSteps), fleet, device, signal, onSteps };
+    const stepping = { origin, planner: new Planner(recipe, data, job.priorSteps), fleet, device, signal, onSteps };
     this.stepper = new (recipe.shards === 1 ? ResidentStepper : ShardedStepper)(stepping, initialState(job, start));
   }
 
@@ -114,8 +121,12 @@ export class Training {
         seconds,
       });
     }
-    if (events.length > 0) this.context.tell(...events);
     this.announced += events.length;
+    if (events.length === 0) return;
+    if (!this.context.record.shared) return this.context.tell(...events);
+    if (performance.now() - this.lastTold < SHARED_STEP_MILLISECONDS) return;
+    this.lastTold = performance.now();
+    this.context.tell(events.at(-1)!);
   }
 
   private account(reports: StepReport[]): void {
@@ -147,9 +158,15 @@ export class Training {
     this.progress.secondsPerStep = median(this.stepSeconds.slice(WARM_UP_STEPS)) ?? this.stepSeconds.at(-1)!;
     const progress = structuredClone(this.progress);
     const { step } = progress;
-    await this.checkpoints.write(step, { recipe, pretrained, classes: this.data.classes, use: 'student', vectors });
-    this.context.commit({ progress }, ...events, { type: 'checkpoint', step, best: progress.best?.step === step });
+    const checkpoint = { recipe, pretrained, classes: this.data.classes, use: 'student' as const, vectors };
+    await this.context.patiently(() => this.checkpoints.write(step, checkpoint));
+    await this.context.commit({ progress }, ...events, {
+      type: 'checkpoint',
+      step,
+      best: progress.best?.step === step,
+    });
     await this.checkpoints.prune(progress);
+    await this.context.onCheckpoint?.(step);
     this.lastSaved = performance.now();
   }
 

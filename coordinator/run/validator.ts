@@ -1,16 +1,19 @@
-import { intersectionMacroF1 } from '../../shared/metrics/score.js';
+import type { ScoredSet } from '../../shared/data/dataset.js';
 import { taggingMacroF1 } from '../../shared/metrics/tagging.js';
-import { DEFAULT_MEDIAN_FRAMES, type PostProcessing } from '../../shared/postprocess/settings.js';
-import { tunePostProcessing } from '../../shared/postprocess/tune.js';
+import type { PostProcessing } from '../../shared/postprocess/settings.js';
 import { outputFrames } from '../../shared/recipe/schema.js';
-import type { Job } from '../../shared/training/plan.js';
 import type { WeightsName } from '../../shared/training/state.js';
 import type { Vectors } from '../../shared/training/vectors.js';
 import type { FinalScore } from '../events/types.js';
 import type { Fleet } from '../fleet/fleet.js';
-import { FIRST_TASK_SECONDS } from '../fleet/work.js';
+import type { Origin } from '../fleet/work.js';
 import type { PreparedData } from './data.js';
-import { predictClips, referenceOf, scoreBothWays, type ClipScores, type Scorer } from './scoring.js';
+import type { Predicted } from './judge.js';
+import { judged } from './judging.js';
+import { predictClips, referenceOf, type Scorer } from './scoring.js';
+
+/** For one task's excerpts. A slower model only risks a second attempt on a worker that is idle. */
+const PREDICTION_SECONDS = 1;
 
 export interface Candidate {
   step: number;
@@ -22,7 +25,7 @@ export type Objective = Record<'objective' | 'weakF1' | 'intersectionF1', number
 /** Scores a run's weights on the fleet. */
 export class Validator {
   constructor(
-    private readonly job: Job,
+    private readonly origin: Origin,
     private readonly data: PreparedData,
     private readonly fleet: Fleet,
     private readonly signal: AbortSignal,
@@ -38,33 +41,36 @@ export class Validator {
     candidate: Candidate,
     name: WeightsName,
   ): Promise<{ score: FinalScore; postProcessing: PostProcessing }> {
-    const { data } = this;
-    const { classes, features } = data;
     const scorer = this.scorer(candidate, name);
-    const [{ objective, scores }, test] = await Promise.all([this.tune(scorer), predictClips(scorer, data.test.clips)]);
-    const reference = referenceOf(data.tuning, features);
-    const postProcessing = tunePostProcessing(reference, classes, scores);
-    const { psds1, psds2 } = scoreBothWays(reference, classes, scores, undefined);
-    const score = scoreBothWays(referenceOf(data.test, features), classes, test, postProcessing);
-    return { score: { ...score, tuning: { objective: objective.objective, psds1, psds2 } }, postProcessing };
+    const [{ objective, predicted }, test] = await Promise.all([
+      this.tune(scorer),
+      this.predict(scorer, this.data.test),
+    ]);
+    const { postProcessing, tuning, test: score } = await judged('tuneAndTest', { tuning: predicted, test });
+    return { score: { ...score, tuning: { objective: objective.objective, ...tuning } }, postProcessing };
   }
 
-  private async tune(scorer: Scorer): Promise<{ objective: Objective; scores: Map<string, ClipScores> }> {
-    const { tuning, weakHeldOut, classes, features } = this.data;
-    const [scores, weak] = await Promise.all([tuning.clips, weakHeldOut].map((clips) => predictClips(scorer, clips)));
+  private async predict(scorer: Scorer, set: ScoredSet): Promise<Predicted> {
+    const { classes, features } = this.data;
+    return { reference: referenceOf(set, features), classes, scores: await predictClips(scorer, set.clips) };
+  }
+
+  private async tune(scorer: Scorer): Promise<{ objective: Objective; predicted: Predicted }> {
+    const { tuning, weakHeldOut, classes } = this.data;
+    const [predicted, weak] = await Promise.all([this.predict(scorer, tuning), predictClips(scorer, weakHeldOut)]);
     const truth = weakHeldOut.map(({ tags }) => tags);
     const weakF1 = taggingMacroF1(
       truth,
       classes,
       weakHeldOut.map(({ name }) => weak.get(name)!.tags),
     );
-    const intersectionF1 = intersectionMacroF1(referenceOf(tuning, features), classes, scores, DEFAULT_MEDIAN_FRAMES);
-    return { objective: { objective: weakF1 + intersectionF1, weakF1, intersectionF1 }, scores };
+    const intersectionF1 = await judged('intersectionF1', predicted);
+    return { objective: { objective: weakF1 + intersectionF1, weakF1, intersectionF1 }, predicted };
   }
 
   private scorer({ step, weights }: Candidate, name: WeightsName): Scorer {
-    const { job, data, fleet, signal } = this;
-    const { recipe, classCount } = job;
+    const { origin, data, fleet, signal } = this;
+    const { recipe, classCount } = origin.job;
     return {
       recipe,
       classes: data.classes,
@@ -73,14 +79,17 @@ export class Validator {
         const assignment = {
           task: { prediction: { weights: name, excerpts } },
           vectors: { [name]: weights[name] },
-          expectedSeconds: FIRST_TASK_SECONDS,
+          expectedSeconds: PREDICTION_SECONDS,
           sizes: { frames: excerpts.length * outputFrames(recipe) * classCount, clips: excerpts.length * classCount },
           step,
         };
-        const { vectors } = await fleet.run(
-          { label: `scoring step ${step}`, job, assignment: () => assignment },
-          signal,
-        );
+        const work = {
+          label: `scoring step ${step}`,
+          kind: 'prediction' as const,
+          origin,
+          assignment: () => assignment,
+        };
+        const { vectors } = await fleet.run(work, signal);
         return { frames: vectors.frames, clips: vectors.clips };
       },
     };

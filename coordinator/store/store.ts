@@ -1,133 +1,126 @@
 // The coordinator's only truth, beside the checkpoint files that it names.
 import { EventEmitter } from 'node:events';
-import { join } from 'node:path';
-import Database from 'better-sqlite3';
-import type { Device } from '../../shared/engine/devices.js';
-import { InputError } from '../../shared/errors.js';
-import type { Stage } from '../../shared/recipe/stages.js';
-import { EVENT_VERSION, type EventBody, type RunEvent, type StageResult } from '../events/types.js';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type Database from 'better-sqlite3';
+import { isDiskFull } from '../../shared/storage/room.js';
+import { EVENT_VERSION, type EventBody, type RunEvent } from '../events/types.js';
+import { Queries, Table } from './queries.js';
+import { SHARED_STAGES, type RunRecord, type SharedStage, type SweepRecord, type Trial } from './records.js';
+import { openDatabase } from './schema.js';
 
 export const STORE_FILE = 'sedfleet.db';
-const FORMAT = 1;
 const PAGE = 1000;
+const REPLIES_KEPT = 10_000;
 
-/** What a stage needs, besides a checkpoint's tensors, to go on from it. */
-export interface Progress {
-  step: number;
-  secondsPerStep: number;
-  /** Over the steps of the unfinished epoch. */
-  lossSums: number[];
-  best?: { step: number; objective: number };
+/** The nearest folder with a store, from this absolute path upwards. */
+export function findStore(folder: string): string | undefined {
+  if (existsSync(join(folder, STORE_FILE))) return folder;
+  return dirname(folder) === folder ? undefined : findStore(dirname(folder));
 }
 
-export interface StageRecord extends Stage {
-  dataFingerprint?: string;
-  progress?: Progress;
-  result?: StageResult;
-}
-
-export interface RunRecord {
-  id: string;
-  /** Relative to the store's folder. */
-  folder: string;
-  stages: StageRecord[];
-  data: string;
-  /** A restarted coordinator goes on with the active ones. */
-  active: boolean;
-  /** Fixed from the first step. */
-  threads?: number;
-  device?: Device['kind'];
-}
-
+/** `run` is the id of a run, a sweep or a shared stage: each has events of its own. */
 export class Store extends EventEmitter<{ events: [run: string] }> {
+  readonly runs: Table<RunRecord>;
+  readonly sweeps: Table<SweepRecord>;
+  readonly stages: Table<SharedStage>;
   private readonly database: Database.Database;
+  private readonly queries: Queries;
+  /** Events that a full disk turned away. They go in before any others. */
+  private backlog: [run: string, events: EventBody[]][] = [];
 
-  constructor(folder: string) {
+  constructor(readonly root: string) {
     super();
     this.setMaxListeners(0);
-    const path = join(folder, STORE_FILE);
-    this.database = new Database(path);
-    const format = this.database.pragma('user_version', { simple: true }) as number;
-    if (format > FORMAT) {
-      this.database.close();
-      throw new InputError(`${path} has store format ${format}, which needs a newer sedfleet`);
-    }
-    this.database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
-    if (format > 0) return;
-    this.database.exec(`
-      BEGIN;
-      CREATE TABLE runs (id TEXT PRIMARY KEY, folder TEXT UNIQUE, record TEXT, published INTEGER DEFAULT 0);
-      CREATE TABLE events (run TEXT, number INTEGER, json TEXT, PRIMARY KEY (run, number)) WITHOUT ROWID;
-      PRAGMA user_version = ${FORMAT};
-      COMMIT`);
+    this.database = openDatabase(join(root, STORE_FILE));
+    this.queries = new Queries(this.database);
+    const unshared = `rowid IN (SELECT rowid FROM runs WHERE folder NOT GLOB '${SHARED_STAGES}/*')`;
+    this.runs = new Table(this.queries, 'runs', unshared);
+    this.sweeps = new Table(this.queries, 'sweeps');
+    this.stages = new Table(this.queries, 'stages');
   }
 
-  runs(): RunRecord[] {
-    return this.column<string>('SELECT record FROM runs ORDER BY rowid').map((json) => JSON.parse(json));
-  }
-
-  runIn(folder: string): RunRecord | undefined {
-    return this.column<string>('SELECT record FROM runs WHERE folder = ?', folder).map((json) => JSON.parse(json))[0];
-  }
-
-  /** The record and the events that tell of its change are one transaction. */
-  save(record: RunRecord, ...events: EventBody[]): void {
-    const upsert =
-      'INSERT INTO runs (id, folder, record) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record';
+  /** A change and the events that tell of it are one transaction. */
+  commit(run: string, change: () => void, events: EventBody[] = []): void {
+    const batches: Store['backlog'] = [...this.backlog, [run, events]];
     this.database.transaction(() => {
-      this.database.prepare(upsert).run(record.id, record.folder, JSON.stringify(record));
-      this.insert(record.id, events);
+      change();
+      for (const batch of batches) this.insert(...batch);
     })();
-    this.emit('events', record.id);
+    this.backlog = [];
+    for (const [told] of batches) this.emit('events', told);
   }
 
   append(run: string, ...events: EventBody[]): void {
-    this.database.transaction(() => this.insert(run, events))();
-    this.emit('events', run);
+    try {
+      this.commit(run, () => {}, events);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      this.backlog.push([run, events]);
+    }
+  }
+
+  /** Reads that see the store at one moment, whatever another process writes meanwhile. */
+  snapshot<Result>(read: () => Result): Result {
+    return this.database.transaction(read)();
+  }
+
+  trials(sweep: string): Trial[] {
+    return this.queries.parsed('SELECT record FROM trials WHERE sweep = ? ORDER BY number', sweep);
+  }
+
+  trial(sweep: string, number: number): Trial | undefined {
+    return this.queries.parsed<Trial>('SELECT record FROM trials WHERE sweep = ? AND number = ?', sweep, number)[0];
+  }
+
+  putTrial(sweep: string, trial: Trial): void {
+    this.queries.run('REPLACE INTO trials VALUES (?, ?, ?)', sweep, trial.number, JSON.stringify(trial));
+  }
+
+  clearTrials(sweep: string): void {
+    this.queries.run('DELETE FROM trials WHERE sweep = ?', sweep);
+  }
+
+  replyTo(request: string): unknown {
+    return this.queries.parsed('SELECT json FROM replies WHERE request = ?', request)[0];
+  }
+
+  keepReply(request: string, reply: unknown): void {
+    this.queries.run('REPLACE INTO replies VALUES (?, ?)', request, JSON.stringify(reply));
+    this.queries.run(`DELETE FROM replies WHERE rowid <= last_insert_rowid() - ${REPLIES_KEPT}`);
   }
 
   lastNumber(run: string): number {
-    return this.column<number | null>('SELECT max(number) FROM events WHERE run = ?', run)[0] ?? 0;
+    return this.queries.column<number | null>('SELECT max(number) FROM events WHERE run = ?', run)[0] ?? 0;
   }
 
   /** The next events, a page at a time. */
   eventsAfter(run: string, number: number): RunEvent[] {
     const query = `SELECT json FROM events WHERE run = ? AND number > ? ORDER BY number LIMIT ${PAGE}`;
-    return this.column<string>(query, run, number).map((json) => JSON.parse(json));
+    return this.queries.parsed(query, run, number);
   }
 
   /** Those with events that NATS has not acknowledged. */
   unpublishedRuns(): string[] {
-    return this.column('SELECT id FROM runs WHERE EXISTS (SELECT 1 FROM events WHERE run = id AND number > published)');
+    return this.queries.column(`
+      SELECT id FROM (SELECT id FROM runs UNION ALL SELECT id FROM sweeps)
+      WHERE (SELECT max(number) FROM events WHERE run = id) > coalesce((SELECT number FROM published WHERE run = id), 0)`);
   }
 
   markPublished(run: string, number: number): void {
-    this.database.prepare('UPDATE runs SET published = ? WHERE id = ?').run(number, run);
+    this.queries.run('REPLACE INTO published VALUES (?, ?)', run, number);
   }
 
   close(): void {
     this.database.close();
   }
 
-  private column<Value>(query: string, ...values: unknown[]): Value[] {
-    return this.database
-      .prepare(query)
-      .pluck()
-      .all(...values) as Value[];
-  }
-
   private insert(run: string, events: EventBody[]): void {
-    const statement = this.database.prepare('INSERT INTO events VALUES (?, ?, ?)');
     let number = this.lastNumber(run);
+    const time = new Date().toISOString();
     for (const body of events) {
-      const event: RunEvent = {
-        version: EVENT_VERSION,
-        run,
-        number: ++number,
-        time: new Date().toISOString(),
-        ...body,
-      };
-      statement.run(run, number, JSON.stringify(event));
+      const event: RunEvent = { version: EVENT_VERSION, run, number: ++number, time, ...body };
+      this.queries.run('INSERT INTO events VALUES (?, ?, ?)', run, number, JSON.stringify(event));
     }
   }
 }

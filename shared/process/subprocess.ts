@@ -3,7 +3,7 @@ import { closeSync } from 'node:fs';
 import koffi from 'koffi';
 import { ExplainedError, InputError } from '../errors.js';
 import { ParcelFile } from './parcels.js';
-import type { Method, Reply, Request } from './serve.js';
+import type { Interruption, Method, Reply, Request } from './serve.js';
 
 const createMemoryFile = koffi.load('libc.so.6').func('int memfd_create(const char *name, uint32_t flags)');
 const CLOSE_ON_EXEC = 1;
@@ -21,6 +21,8 @@ type ProgressOf<Call extends Method> = Parameters<NonNullable<Parameters<Call>[1
  * start, and its crash must not take the caller along.
  */
 export class Subprocess<Service extends Record<string, Method>> {
+  /** A call has failed, or the process has ended, so what it holds cannot be trusted. */
+  troubled = false;
   private readonly child: ChildProcess;
   private readonly calls = new Map<number, Call>();
   private readonly requests = new ParcelFile(createMemoryFile('requests', CLOSE_ON_EXEC));
@@ -50,10 +52,12 @@ export class Subprocess<Service extends Record<string, Method>> {
     });
   }
 
+  /** `signal` asks the method to finish early. It still replies. */
   call<Name extends keyof Service & string>(
     method: Name,
     argument: Parameters<Service[Name]>[0],
     onProgress?: (progress: ProgressOf<Service[Name]>) => void,
+    signal?: AbortSignal,
   ): Promise<Awaited<ReturnType<Service[Name]>>> {
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(this.failure);
@@ -64,6 +68,7 @@ export class Subprocess<Service extends Record<string, Method>> {
       this.calls.set(id, { resolve, reject, onProgress });
       // A send fails only when the child is gone, which 'close' reports with the cause.
       this.child.send(request, () => {});
+      signal?.addEventListener('abort', () => this.child.send({ interrupt: id } satisfies Interruption, () => {}));
     });
   }
 
@@ -76,12 +81,14 @@ export class Subprocess<Service extends Record<string, Method>> {
     const call = this.calls.get(reply.id);
     if ('progress' in reply) return call?.onProgress?.(reply.progress as never);
     this.calls.delete(reply.id);
+    this.troubled ||= 'error' in reply;
     if ('error' in reply) call?.reject(new (reply.input ? InputError : ExplainedError)(reply.error));
     else call?.resolve(this.replies.unpack(reply.value) as never);
   }
 
   private fail(error: Error): void {
     this.failure ??= error;
+    this.troubled = true;
     for (const call of this.calls.values()) call.reject(this.failure);
     this.calls.clear();
   }

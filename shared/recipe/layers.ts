@@ -64,18 +64,22 @@ export function readLayers(name: string, folder = '.', descendants: string[] = [
   return [...(parent === undefined ? [] : readLayers(String(parent), dirname(path), chain)), own];
 }
 
-/** `FIELD.SUBFIELD=VALUE`, with one of `stageNames` in front to reach that stage alone. */
-export function assignmentLayer(assignment: string, stageNames: string[]): Fields {
+/** `FIELD.SUBFIELD`, with a stage's name in front to reach that stage alone, and the value to lay over it. */
+export type Assignment = [field: string, value: unknown];
+
+export function parseAssignment(assignment: string): Assignment {
   const [, field, text] = /^([^=]+)=(.+)$/s.exec(assignment) ?? [];
   if (!field) throw new InputError(`--set ${assignment}: expected FIELD=VALUE`);
+  return [field, parseYaml(text, `--set ${assignment}`)];
+}
+
+export function assignmentLayer([field, value]: Assignment, stageNames: string[]): Fields {
   const path = field.split('.').map((name) => name.trim());
   if (stageNames.includes(path[0])) path.unshift('stages');
-  if (path[0] === 'stages' && !(stageNames.includes(path[1]) && path.length > 2)) {
-    throw new InputError(
-      `--set ${assignment}: expected STAGE.FIELD=VALUE; the stages are ${stageNames.join(', ') || 'none'}`,
-    );
+  if (path[0] === 'stages' && !(stageNames.includes(path[1]) && (path.length > 2 || isFields(value)))) {
+    throw new InputError(`${field}: expected STAGE.FIELD=VALUE; the stages are ${stageNames.join(', ') || 'none'}`);
   }
-  return path.reduceRight((inner, name) => ({ [name]: inner }), parseYaml(text, `--set ${assignment}`)) as Fields;
+  return path.reduceRight((inner, name) => ({ [name]: inner }), value) as Fields;
 }
 
 /** The fields in which two recipes differ, each as `field: old -> new`. */

@@ -1,5 +1,5 @@
 import { InputError } from '../errors.js';
-import { assignmentLayer, merge, readLayers, type Fields } from './layers.js';
+import { assignmentLayer, merge, parseAssignment, readLayers, type Assignment, type Fields } from './layers.js';
 import type { Recipe } from './schema.js';
 import { checkStages, MAIN_STAGE, type Stage } from './stages.js';
 
@@ -27,14 +27,23 @@ function stageLayers(
   };
 }
 
-/**
- * `name` is a built-in recipe or a YAML file. A stage that the last one does not rest on is left out, such as the
- * teacher's when a file takes its place.
- */
-export function loadStages(name: string, assignments: string[] = []): Stage[] {
-  const files = readLayers(name);
-  const names = [...new Set(files.flatMap((layer) => [...stagesIn(layer).keys()]))];
-  const layers = [...files, ...assignments.map((assignment) => assignmentLayer(assignment, names))];
+/** A recipe's files, read. It is plain data, so that a coordinator can lay the data set's own fields over it. */
+export interface RecipeSource {
+  name: string;
+  layers: Fields[];
+}
+
+/** `name` is a built-in recipe or a YAML file. */
+export const readRecipe = (name: string, folder?: string): RecipeSource => ({ name, layers: readLayers(name, folder) });
+
+export const stageNames = ({ layers }: RecipeSource): string[] => [
+  ...new Set(layers.flatMap((layer) => [...stagesIn(layer).keys()])),
+];
+
+/** A stage that the last one does not rest on is left out, such as the teacher's when a file takes its place. */
+export function stagesOf(source: RecipeSource, fromData: Fields, assignments: Assignment[]): Stage[] {
+  const names = stageNames(source);
+  const layers = [...source.layers, fromData, ...assignments.map((assignment) => assignmentLayer(assignment, names))];
   const known = new Map<string, Fields[]>();
   const stages = (names.length > 0 ? names : [MAIN_STAGE]).map((stage) => {
     const { continues, layers: own } = stageLayers(layers, stage, known);
@@ -49,9 +58,12 @@ export function loadStages(name: string, assignments: string[] = []): Stage[] {
   }
   return checkStages(
     stages.filter((stage) => needed.includes(stage)),
-    `recipe ${name}`,
+    `recipe ${source.name}`,
   );
 }
+
+export const loadStages = (name: string, assignments: string[] = []): Stage[] =>
+  stagesOf(readRecipe(name), {}, assignments.map(parseAssignment));
 
 /** The settings of a recipe's last stage. */
 export const loadRecipe = (name: string, assignments: string[] = []): Recipe =>

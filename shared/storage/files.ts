@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { ExplainedError, messageOf } from '../errors.js';
+import { ExplainedError, InputError, messageOf } from '../errors.js';
 
 async function syncFolder(folder: string): Promise<void> {
   const handle = await open(folder, 'r');
@@ -29,5 +30,14 @@ export async function writeWhole(
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => {});
     throw new ExplainedError(`cannot write ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** A text file that the user has named. */
+export function readNamedFile(path: string, what: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new InputError(`cannot read ${what}: ${messageOf(error)}`);
   }
 }

@@ -3,8 +3,10 @@ import { setImmediate } from 'node:timers/promises';
 import { openRuntime } from '../engine/open.js';
 import { take, vector, type DeviceTensor } from '../engine/runtime.js';
 import { TensorCache } from '../engine/tensor-cache.js';
+import { ExplainedError } from '../errors.js';
 import { readExcerpt } from '../features/source.js';
 import { clipFrames } from '../recipe/schema.js';
+import { programOf } from './identity.js';
 import { excerptKey, type Excerpt, type Job, type StepPlan, type StepReport } from './plan.js';
 import { Programs, type DeviceVectors, type FeatureSource, type Scores } from './programs.js';
 import { mapVectors, pick, type Vectors } from './vectors.js';
@@ -37,8 +39,13 @@ export class EngineHost {
     return [...take(this.advance(job, step, parts))];
   }
 
-  /** Whole steps on the held state. Stops early at a loss that is not finite. */
-  async lease(job: Job, plans: StepPlan[], onSteps: (steps: StepReport[]) => void): Promise<StepReport[]> {
+  /** Whole steps on the held state. Stops early at a loss that is not finite, or when told to. */
+  async lease(
+    job: Job,
+    plans: StepPlan[],
+    onSteps: (steps: StepReport[]) => void,
+    signal?: AbortSignal,
+  ): Promise<StepReport[]> {
     const reports: StepReport[] = [];
     const unread: DeviceTensor[] = [];
     let lastRead = performance.now();
@@ -52,8 +59,9 @@ export class EngineHost {
       reports.push(...steps);
       if (!values.flat().every(Number.isFinite)) break;
       onSteps(steps);
-      // Lets the report out, and lets this process notice that its parent has gone.
+      // Lets the report out, and lets this process hear from its parent.
       await setImmediate();
+      if (signal?.aborted) break;
     }
     return reports;
   }
@@ -77,7 +85,10 @@ export class EngineHost {
   }
 
   private programsFor(job: Job): Programs {
-    const key = Programs.key(job);
+    const key = programOf(job);
+    if (job.program && job.program !== key) {
+      throw new ExplainedError(`its model ${job.recipe.model.type} is not the same as the coordinator's`);
+    }
     if (!this.programs.has(key)) this.programs.set(key, new Programs(this.runtime, job));
     return this.programs.get(key)!;
   }

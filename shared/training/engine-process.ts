@@ -19,8 +19,11 @@ const service = {
     losses: host().update(job, step, contributions),
     weights: host().read(changingModelNames(job)),
   }),
-  lease: ({ job, plans }: { job: Job; plans: StepPlan[] }, report: (steps: StepReport[]) => void) =>
-    host().lease(job, plans, report),
+  lease: (
+    { job, plans }: { job: Job; plans: StepPlan[] },
+    report: (steps: StepReport[]) => void,
+    signal: AbortSignal,
+  ) => host().lease(job, plans, report, signal),
   predict: ({ job, weights, excerpts }: { job: Job; weights: string; excerpts: Excerpt[] }) =>
     host().predict(job, weights, excerpts),
   readState: (job: Job) => host().read(changingNames(job)),

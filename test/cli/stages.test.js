@@ -106,7 +106,7 @@ test.serial('any model with the same classes and frame rate can teach, and anoth
   await assertRefuses(
     t,
     [...taughtBy(baseline.model), '--data', other],
-    /has the classes Beep, .*, and the data has Bark, Beep/,
+    /has the classes Beep, .*, and its student has Bark, Beep/,
   );
 });
 

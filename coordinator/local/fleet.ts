@@ -1,4 +1,4 @@
-// A run on this machine: a coordinator in this process, with workers and a NATS server of its own.
+// A fleet on this machine: a coordinator in this process, with workers and a NATS server of its own.
 import { rm } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -6,35 +6,46 @@ import { findDevices, type Device, type DeviceChoice } from '../../shared/engine
 import { prepareEngine } from '../../shared/engine/launch.js';
 import { messageOf } from '../../shared/errors.js';
 import { findNatsServer } from '../../shared/native/nats-server.js';
-import { withTeacherFiles, type Stage } from '../../shared/recipe/stages.js';
-import { newToken } from '../../shared/rpc/token.js';
 import { writeWhole } from '../../shared/storage/files.js';
-import { startCoordinator } from '../coordinator.js';
+import type { Cursor } from '../conductor.js';
+import { startCoordinator, type Coordinator } from '../coordinator.js';
+import { natsAddress, type NatsAccess } from '../events/nats.js';
 import type { RunEvent } from '../events/types.js';
-import { datasetsFor } from '../run/run.js';
+import { localFolders } from '../folders.js';
 import { NATS_URL_FILE, startNatsServer, type LocalNats } from './nats-server.js';
 import { LocalWorkers } from './workers.js';
 
 /** A shard's tensors are too small to keep more threads busy. */
 const MAX_THREADS = 16;
 
-export interface LocalOptions {
-  data: string;
+export interface LocalOptions extends Partial<NatsAccess> {
   out: string;
   device: DeviceChoice;
   workers?: number;
   threads?: number;
-  nats?: string;
+  diskBudget?: number;
   signal: AbortSignal;
   log(message: string): void;
 }
 
+export interface LocalWork {
+  /** The most in any stage. */
+  shards: number;
+  /** The most workers that it can keep busy. */
+  width: number;
+  submit(coordinator: Coordinator, device: Device['kind']): Cursor;
+}
+
 /** The thread count follows from the shards and never from the workers, so that their number cannot change a result. */
-function localFleet(shards: number, devices: Device[], options: LocalOptions): { workers: number; threads: number } {
+function sizeFor(
+  { shards, width }: LocalWork,
+  devices: Device[],
+  options: LocalOptions,
+): { workers: number; threads: number } {
   const cores = availableParallelism();
   const threads = options.threads ?? Math.min(Math.max(1, Math.floor(cores / shards)), MAX_THREADS);
   const helpful =
-    devices[0].kind === 'cuda' ? devices.length : Math.min(shards, Math.max(1, Math.floor(cores / threads)));
+    devices[0].kind === 'cuda' ? devices.length : Math.min(width, Math.max(1, Math.floor(cores / threads)));
   return { threads, workers: options.workers ?? helpful };
 }
 
@@ -51,44 +62,41 @@ async function startOwnNats({ out, log }: LocalOptions): Promise<LocalNats | und
   }
 }
 
-export async function* trainLocally(stages: Stage[], options: LocalOptions): AsyncGenerator<RunEvent> {
-  const { out, signal, log } = options;
-  // A wrong path is refused before anything is installed or created.
-  datasetsFor(options.data, stages);
+export async function* workLocally(work: LocalWork, options: LocalOptions): AsyncGenerator<RunEvent> {
+  const { out, diskBudget, signal, log } = options;
+  const given = options.nats === undefined ? undefined : natsAddress({ ...options, nats: options.nats });
   const devices = await findDevices(options.device);
   const [device] = devices;
   await prepareEngine(device);
-  const token = newToken();
   let ownNats: LocalNats | undefined;
-  const nats = async () => options.nats ?? (ownNats = await startOwnNats(options))?.url;
-  const coordinator = await startCoordinator({ out, listen: '127.0.0.1:0', token, device, nats, log });
+  const nats = async () => given ?? ((ownNats = await startOwnNats(options)) && natsAddress({ nats: ownNats.url }));
+  const coordinator = await startCoordinator({
+    out,
+    folders: localFolders(resolve(out)),
+    device,
+    diskBudget,
+    nats,
+    log,
+  });
   let failure: Error | undefined;
-  const stop = (): void => void coordinator.runs.stop();
-  const local = new LocalWorkers({ address: coordinator.address, token }, (error) => {
+  const stop = (): void => void coordinator.conductor.stop();
+  const local = new LocalWorkers(coordinator.socket, (error) => {
     failure = error;
     stop();
   });
   try {
-    const cursor = coordinator.runs.submit({
-      stages: withTeacherFiles(stages, resolve),
-      device: device.kind,
-      data: resolve(options.data),
-      folder: '.',
-      threads: options.threads,
-    });
+    const cursor = work.submit(coordinator, device.kind);
     if (signal.aborted) stop();
     signal.addEventListener('abort', stop);
-    const shards = Math.max(...stages.map(({ recipe }) => recipe.shards));
-    const { workers, threads } = localFleet(shards, devices, options);
-    if (workers > shards) {
+    const { workers, threads } = sizeFor(work, devices, options);
+    if (workers > work.width) {
       log(
-        `${workers - shards} of the ${workers} workers will be spares, as shards is ${shards}; --shards splits a step`,
+        `${workers - work.width} of the ${workers} workers will be spares, as shards is ${work.shards}; --shards splits a step`,
       );
     }
-    for (let index = 0; index < workers; index++) {
+    for (let index = 0; index < workers; index++)
       local.start(`worker-${index + 1}`, devices[index % devices.length], threads);
-    }
-    for await (const event of coordinator.runs.follow(cursor)) {
+    for await (const event of coordinator.follow(cursor, true)) {
       if (failure) throw failure;
       yield event;
     }

@@ -1,0 +1,69 @@
+// The tree of stages that a sweep would train, from the data set's tables alone.
+import { setImmediate } from 'node:timers/promises';
+import { dataOptions } from '../../shared/data/dataset.js';
+import type { Params } from '../search/space.js';
+import { STARTUP_TRIALS } from '../search/tpe.js';
+import { Naming } from './nodes.js';
+import { blindPoint } from './propose.js';
+import { trialCount } from './spec.js';
+import type { TrialStages } from './trial-stages.js';
+
+export interface PlannedStage {
+  name: string;
+  /** The index of the stage that it continues, or else of its teacher's. */
+  after?: number;
+  steps: number;
+  /** The numbers of the trials that rest on it. */
+  trials: number[];
+  seed: number;
+}
+
+export interface SweepPlan {
+  name: string;
+  trials: { number: number; params: Params }[];
+  stages: PlannedStage[];
+  /** Without early stopping, and if nothing is trained yet. */
+  steps: number;
+  /** What the same trials would take as separate runs. */
+  stepsUnshared: number;
+  notes: string[];
+}
+
+export async function planSweep(stages: TrialStages): Promise<SweepPlan> {
+  const { spec } = stages.settings;
+  const naming = new Naming({}, async (recipe) => {
+    return { ...stages.data.dataset(recipe), fingerprint: JSON.stringify(dataOptions(recipe)), testFingerprint: '' };
+  });
+  const trials = Array.from({ length: trialCount(spec) }, (_, index) => ({
+    number: index + 1,
+    params: blindPoint(spec, index),
+  }));
+  const [planned, places, longest] = [
+    [] as PlannedStage[],
+    new Map<string | undefined, number>(),
+    new Map<string, number>(),
+  ];
+  let stepsUnshared = 0;
+  for (const { number, params } of trials) {
+    for (let repeat = 0; repeat < spec.repeats; repeat++) {
+      for (const { id, lineage, stage, steps, parent, teacher } of await naming.nodesOf(stages.of(params, repeat))) {
+        const after = places.get((parent ?? teacher)?.id);
+        if (!places.has(id))
+          places.set(id, planned.push({ name: stage.name, after, steps, trials: [], seed: stage.recipe.seed }) - 1);
+        planned[places.get(id)!].trials.push(number);
+        longest.set(lineage, Math.max(steps, longest.get(lineage) ?? 0));
+        stepsUnshared += steps;
+      }
+    }
+    await setImmediate();
+  }
+  const guessed = spec.search.method === 'tpe' && trials.length > STARTUP_TRIALS;
+  const notes = [
+    ...(guessed
+      ? [`TPE chooses the points after the first ${STARTUP_TRIALS} from results, so random ones stand in for them`]
+      : []),
+    ...(spec.stopping ? ['Early stopping will cut most trials short'] : []),
+  ];
+  const steps = [...longest.values()].reduce((sum, length) => sum + length, 0);
+  return { name: spec.name, trials, stages: planned, steps, stepsUnshared, notes };
+}

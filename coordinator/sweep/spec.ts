@@ -1,0 +1,100 @@
+// A sweep file, and what a client makes of it.
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, extname } from 'node:path';
+import { z } from 'zod';
+import { InputError } from '../../shared/errors.js';
+import { packagePath } from '../../shared/paths.js';
+import { whole } from '../../shared/recipe/fields.js';
+import { parseYaml, type Assignment } from '../../shared/recipe/layers.js';
+import { readRecipe } from '../../shared/recipe/load.js';
+import { check } from '../../shared/recipe/stages.js';
+import { assignmentsSchema, recipeSourceSchema } from '../requests.js';
+import { gridSize } from '../search/grid.js';
+import { spaceSchema } from '../search/space.js';
+import type { Metrics } from '../store/records.js';
+
+export const MAX_TRIALS = 100_000;
+const MAX_BYTES = 2 ** 20;
+
+export const OBJECTIVES = {
+  'psds1+psds2': ({ tuningPsds1, tuningPsds2 }: Metrics): number => tuningPsds1 + tuningPsds2,
+  psds1: ({ tuningPsds1 }: Metrics): number => tuningPsds1,
+  psds2: ({ tuningPsds2 }: Metrics): number => tuningPsds2,
+  f1: ({ tuningF1 }: Metrics): number => tuningF1,
+};
+
+const objectiveNames = Object.keys(OBJECTIVES) as (keyof typeof OBJECTIVES)[];
+
+export const sweepSchema = z.strictObject({
+  name: z
+    .string()
+    .regex(/^[^./\p{Cc}][^/\p{Cc}]{0,99}$/u, "is a folder's name of at most 100 characters")
+    .optional()
+    .describe("The folder for its results, within --out. By default, the file's name."),
+  recipe: z.string().optional().describe('A built-in recipe, or a YAML file relative to this one.'),
+  set: z.record(z.string(), z.unknown()).default({}).describe('Recipe fields for every trial, as --set takes them.'),
+  search: z
+    .strictObject({
+      method: z.enum(['grid', 'random', 'tpe']).default('grid'),
+      trials: whole(1, MAX_TRIALS).optional().describe('How many points to try. By default, the whole grid.'),
+      seed: whole(0, 2 ** 32 - 1).default(0),
+      parallel: whole(1, 4096).default(4).describe("How many of TPE's trials may train at once."),
+    })
+    .prefault({}),
+  space: spaceSchema.default({}).describe('The recipe fields to search, or `recipe` itself.'),
+  objective: z
+    .enum(objectiveNames, {
+      error: `is one of ${objectiveNames.join(', ')}, each on the tuning split and never the test split`,
+    })
+    .default('psds1+psds2')
+    .describe('What to maximise, on the tuning split.'),
+  repeats: whole(1, 100).default(1).describe('How many seeds to train each point with.'),
+  stopping: z
+    .strictObject({
+      method: z.literal('asha').default('asha'),
+      minEpochs: whole(1, 100_000).default(1).describe('The first rung.'),
+      factor: whole(2, 16).default(3).describe('Each rung is this much longer, and keeps this much fewer trials.'),
+      stage: z.string().optional().describe('The stage that is cut short. By default, the last.'),
+    })
+    .optional(),
+});
+
+export type SweepSpec = z.infer<typeof sweepSchema>;
+
+export const sweepSettingsSchema = z.strictObject({
+  spec: sweepSchema.required({ name: true }),
+  /** Each recipe that the spec names. */
+  recipes: z.array(recipeSourceSchema).min(1),
+  /** From the command line, over the spec's own. */
+  set: assignmentsSchema,
+  /** Instead, `set` makes a longer trial of this one. */
+  extend: whole(1, 2 * MAX_TRIALS).optional(),
+});
+
+export type SweepSettings = z.infer<typeof sweepSettingsSchema>;
+
+export function trialCount({ search: { method, trials }, space }: SweepSpec): number {
+  const count = method === 'grid' ? Math.min(gridSize(space), trials ?? Infinity) : trials;
+  if (count === undefined) throw new InputError(`search.trials: ${method} needs to be told how many trials to run`);
+  if (count > MAX_TRIALS) throw new InputError(`the grid has ${count} points, and a sweep may have ${MAX_TRIALS}`);
+  return count;
+}
+
+function recipeNames({ recipe, space }: SweepSpec, path: string): string[] {
+  const names = space.recipe ? space.recipe.values : [recipe];
+  if (names?.every((name) => typeof name === 'string') && !(recipe && space.recipe)) return names;
+  throw new InputError(`${path}: give either recipe, or a list of names as space.recipe.values`);
+}
+
+/** `name` is a built-in sweep or a YAML file. */
+export function readSweep(name: string, set: Assignment[] = [], extend?: number): SweepSettings {
+  const builtIn = readdirSync(packagePath('sweeps')).map((file) => basename(file, '.yaml'));
+  const path = builtIn.includes(name) ? packagePath('sweeps', `${name}.yaml`) : name;
+  const file = statSync(path, { throwIfNoEntry: false });
+  if (!file?.isFile()) throw new InputError(`${name} is neither a file nor a built-in sweep (${builtIn.join(', ')})`);
+  if (file.size > MAX_BYTES) throw new InputError(`${path}: a sweep file may be 1 MiB at most`);
+  const written = check(sweepSchema, parseYaml(readFileSync(path, 'utf8'), path), path);
+  const spec = check(sweepSettingsSchema.shape.spec, { name: basename(path, extname(path)), ...written }, path);
+  trialCount(spec);
+  return { spec, recipes: recipeNames(spec, path).map((recipe) => readRecipe(recipe, dirname(path))), set, extend };
+}

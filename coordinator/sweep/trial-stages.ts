@@ -1,0 +1,55 @@
+// From a trial's parameters to its stages' settings.
+import { InputError } from '../../shared/errors.js';
+import type { Assignment } from '../../shared/recipe/layers.js';
+import { stageNames, stagesOf } from '../../shared/recipe/load.js';
+import { withTeacherFiles, type Stage } from '../../shared/recipe/stages.js';
+import type { Folders } from '../folders.js';
+import type { DataSource } from '../run/data-source.js';
+import { checkFit } from '../run/run.js';
+import { extremes, type Params } from '../search/space.js';
+import { rungStage } from './asha.js';
+import type { SweepSettings } from './spec.js';
+
+export class BadPoint extends InputError {}
+
+export class TrialStages {
+  constructor(
+    readonly settings: SweepSettings,
+    readonly data: DataSource,
+    private readonly folders: Folders,
+  ) {}
+
+  /** Each repeat raises every stage's seed by one. */
+  of(params: Params, repeat = 0): Stage[] {
+    const { spec, recipes, set } = this.settings;
+    const { recipe: name = spec.recipe, ...fields } = params;
+    const source = recipes.find((recipe) => recipe.name === name);
+    if (!source) throw new InputError(`the sweep has no recipe ${name}`);
+    const [own, anyone] = [stageNames(source), recipes.flatMap(stageNames)];
+    const given: Assignment[] = [...Object.entries(spec.set), ...set, ...Object.entries(fields)];
+    const reaches = (names: string[], [field]: Assignment): boolean => names.includes(field.split('.')[0]);
+    // A field of one stage lies over a field of all, and is left out for a recipe that has no such stage.
+    const assignments = [...given.filter((one) => !reaches(anyone, one)), ...given.filter((one) => reaches(own, one))];
+    const stages = withTeacherFiles(stagesOf(source, this.data.recipeLayer, assignments), this.folders.teacher);
+    for (const { recipe } of stages) recipe.seed = (recipe.seed + repeat) % 2 ** 32;
+    return stages;
+  }
+
+  /** Tries every bound and listed value, so that a mistake shows now rather than hours on. Returns their stages. */
+  check(points = extremes(this.settings.spec.space)): Stage[][] {
+    const { spec } = this.settings;
+    return points.map((params) => {
+      try {
+        const stages = this.of(params);
+        checkFit(stages, this.data);
+        rungStage(spec, stages);
+        if (stages.every(({ recipe }) => this.data.dataset(recipe).tuning.clips.length > 0)) return stages;
+        throw new InputError('a sweep compares trials on the tuning split, and this data set has none');
+      } catch (error) {
+        if (!(error instanceof InputError)) throw error;
+        const where = Object.keys(params).length > 0 ? `, at ${JSON.stringify(params)}` : '';
+        throw new BadPoint(`sweep ${spec.name}${where}: ${error.message}`);
+      }
+    });
+  }
+}
