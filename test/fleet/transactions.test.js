@@ -1,32 +1,38 @@
 // A real gRPC server, with scripted workers that misbehave.
 import { once } from 'node:events';
+import { join as joinPath } from 'node:path';
 import { status } from '@grpc/grpc-js';
 import test from 'ava';
 import { Fleet } from '../../dist/coordinator/fleet/fleet.js';
 import { fleetHandlers } from '../../dist/coordinator/fleet/service.js';
-import { createServer, listen } from '../../dist/coordinator/server.js';
+import { createServer, listenPrivately } from '../../dist/coordinator/server.js';
 import { bytesOf } from '../../dist/shared/bytes.js';
 import { release } from '../../dist/shared/release.js';
 import { authorised, dial, unary } from '../../dist/shared/rpc/client.js';
 import { services } from '../../dist/shared/rpc/contract.js';
+import { scratch } from '../helpers/files.js';
 
 const token = 'the-right-token';
 const weights = Float32Array.of(1, 2, 3);
+const job = { device: 'cpu', threads: 1, program: 'model', recipe: { shards: 2 } };
+const origin = { job, owner: 'run', stage: 'main', features: 'features' };
 
 async function setUp(t) {
-  const [fleet, server] = [new Fleet(), createServer(token)];
+  const [fleet, server] = [new Fleet(), createServer({ client: [], worker: [token] })];
   server.addService(services.Fleet.service, fleetHandlers(fleet));
-  const endpoint = { address: await listen(server, '127.0.0.1:0'), token };
-  const client = dial(services.Fleet, endpoint);
+  const endpoint = { address: await listenPrivately(server, joinPath(scratch(), 'socket')), token };
+  const client = await dial(services.Fleet, endpoint);
   t.teardown(() => [client.close(), server.forceShutdown(), fleet.close()]);
   const report = (result) => unary((done) => client.reportResult(result, authorised(endpoint), done));
 
   async function join(name, hello = {}) {
-    const stream = client.join({ name, release: release(), device: 'cpu', threads: 1, ...hello }, authorised(endpoint));
-    const tasks = stream[Symbol.asyncIterator]();
+    const usual = { name, release: release(), device: 'cpu', threads: 1, slots: 1 };
+    const stream = client.join({ ...usual, ...hello }, authorised(endpoint));
+    const orders = stream[Symbol.asyncIterator]();
+    const order = async () => (await orders.next()).value;
     stream.on('error', () => {});
     await once(stream, 'metadata');
-    return { next: async () => (await tasks.next()).value, leave: () => stream.cancel() };
+    return { order, next: async () => (await order()).task, leave: () => stream.cancel() };
   }
 
   function run({ expectedSeconds = 60, vectors = { student: weights } } = {}) {
@@ -37,13 +43,22 @@ async function setUp(t) {
       sizes: { contribution: 2 },
       step: 7,
     };
-    const work = { label: 'step 7', job: { device: 'cpu' }, assignment: () => assignment };
+    const work = { label: 'step 7', kind: 'shard', origin, assignment: () => assignment };
     return fleet.run(work, new AbortController().signal).then(({ vectors }) => [...vectors.contribution]);
   }
 
   const reply = (task, ...values) =>
-    report({ task: task.id, vectors: { contribution: bytesOf(Float32Array.from(values)) } });
-  return { client, endpoint, join, run, reply, report };
+    report({ task: task.id, programs: [task.program], vectors: { contribution: bytesOf(Float32Array.from(values)) } });
+
+  /** Joins a worker that has done a shard, and so holds the program. */
+  async function joinWarm(name) {
+    const worker = await join(name);
+    const done = run();
+    await reply(await worker.next(), 0, 0);
+    await done;
+    return worker;
+  }
+  return { fleet, client, endpoint, join, joinWarm, run, reply, report };
 }
 
 test("a lost worker's shard goes to another, and its late reply is ignored", async (t) => {
@@ -82,8 +97,8 @@ test('a reply of the wrong size or with a NaN is not used, and another worker is
 });
 
 test('a failure that repeats ends the work with its cause', async (t) => {
-  const { join, run, reply, report } = await setUp(t);
-  const worker = await join('only');
+  const { joinWarm, run, reply, report } = await setUp(t);
+  const worker = await joinWarm('only');
   const diverged = t.throwsAsync(run(), { message: /step 7 .* not finite/ });
   for (const value of [Infinity, NaN]) await reply(await worker.next(), 1, value);
   await diverged;
@@ -92,13 +107,29 @@ test('a failure that repeats ends the work with its cause', async (t) => {
   await failed;
 });
 
-test('a late shard is given to an idle worker too, and the first reply counts', async (t) => {
-  const { join, run, reply } = await setUp(t);
-  const [slow, quick] = [await join('slow'), await join('quick')];
+test('a late shard is given to an idle worker too, the first reply counts, and the other is called off', async (t) => {
+  const { fleet, join, joinWarm, run, reply } = await setUp(t);
+  const slow = await joinWarm('slow');
   const result = run({ expectedSeconds: 0 });
   const late = await slow.next();
-  await reply(await quick.next(), 4, 5);
+  const quick = await join('quick');
+  await reply(await quick.next(), 6, 6);
+  const second = await quick.next();
+  t.like(fleet.members[1].attempts[0], { id: second.id, reason: 'the first attempt is late' });
+  await reply(second, 4, 5);
+  t.like(await slow.order(), { abandon: late.id });
   await reply(late, 6, 6);
+  t.deepEqual(await result, [4, 5], "neither the spare's rehearsal nor the late reply was used");
+});
+
+test('a full disk on a worker is no fault of the work, however often it happens', async (t) => {
+  const { join, run, reply, report } = await setUp(t);
+  const worker = await join('only');
+  const result = run();
+  for (let tries = 0; tries < 10; tries++) {
+    await report({ task: (await worker.next()).id, failure: 'ENOSPC', passing: true });
+  }
+  await reply(await worker.next(), 4, 5);
   t.deepEqual(await result, [4, 5]);
 });
 
@@ -129,6 +160,7 @@ test('a worker of another kind of device gets none of the work', async (t) => {
 test('another release is turned away, every call needs the token, and a hash is no path', async (t) => {
   const { client, endpoint, join } = await setUp(t);
   await t.throwsAsync(join('old', { release: '0.0.1' }), { code: status.FAILED_PRECONDITION, message: /runs 0\.0\.1/ });
+  await t.throwsAsync(join('greedy', { slots: 17 }), { code: status.INVALID_ARGUMENT });
   for (const method of ['fetchFeatures', 'reportProgress', 'reportResult']) {
     await t.throwsAsync(
       unary((done) => client[method]({}, done)),

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeSyntheticDataset } from '../../dist/shared/data/synthetic.js';
 import { packagePath } from '../../dist/shared/paths.js';
-import { scratch } from './files.js';
+import { scratch } from './scratch.js';
 
 process.env.SEDFLEET_FEATURE_CACHE = scratch();
 process.env.SEDFLEET_DEVICE = 'cpu';
