@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command } from 'commander';
 import { prepareData } from '../coordinator/run/data.js';
-import { readDataset } from '../shared/data/desed.js';
+import { readDataset } from '../shared/data/dataset.js';
 import { writeSyntheticDataset } from '../shared/data/synthetic.js';
 import { CPU } from '../shared/engine/devices.js';
 import { ALLOCATOR_SETTINGS } from '../shared/engine/environment.js';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { evaluateCommand } from '../coordinator/cli/evaluate.js';
 import { formatResult } from '../coordinator/cli/run-report.js';
 import { trainCommand } from '../coordinator/cli/train.js';
-import { readDataset } from '../shared/data/desed.js';
+import { readDataset } from '../shared/data/dataset.js';
 import { writeSyntheticDataset } from '../shared/data/synthetic.js';
 import { Network } from '../shared/models/network.js';
 import { loadRecipe } from '../shared/recipe/load.js';

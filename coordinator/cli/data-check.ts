@@ -1,14 +1,15 @@
 import { checkDataset, type DataCheck } from '../../shared/data/check.js';
 import { findLayout } from '../../shared/data/dataset.js';
-import { loadStages } from '../../shared/recipe/load.js';
+import { parseAssignment } from '../../shared/recipe/layers.js';
+import { readRecipe, stagesOf } from '../../shared/recipe/load.js';
 import { columns, counted, printable } from '../../shared/text.js';
 import { progressOn } from './data-progress.js';
 import { Display } from './display.js';
 
 export async function checkCommand(path: string, options: { recipe: string; set?: string[] }): Promise<DataCheck> {
   const layout = findLayout(path);
-  const fromData = Object.entries(layout.recipe).map(([field, value]) => `${field}=${JSON.stringify(value)}`);
-  const { recipe } = loadStages(options.recipe, [...fromData, ...(options.set ?? [])]).at(-1)!;
+  const assignments = (options.set ?? []).map(parseAssignment);
+  const { recipe } = stagesOf(readRecipe(options.recipe), layout.recipe, assignments).at(-1)!;
   const display = new Display();
   return checkDataset(layout, recipe, progressOn(display, 'Listening')).finally(() => display.close());
 }

@@ -1,5 +1,5 @@
 // Runs saved models over a data set's cached features on this machine, for `evaluate`.
-import type { Clip } from '../../shared/data/desed.js';
+import type { Clip } from '../../shared/data/dataset.js';
 import type { Engines } from '../../shared/detection/engines.js';
 import { averaged, type Ensemble } from '../../shared/detection/ensemble.js';
 import type { ClipScores } from '../../shared/detection/overlap.js';

@@ -1,5 +1,5 @@
 // Scores a set of clips with a model, wherever the model runs.
-import type { Clip, ScoredSet } from '../../shared/data/desed.js';
+import type { Clip, ScoredSet } from '../../shared/data/dataset.js';
 import { Blend, spacingOf, type ClipScores } from '../../shared/detection/overlap.js';
 import { windowOf, type WindowScores } from '../../shared/detection/window-scores.js';
 import type { ClipFeatures } from '../../shared/features/catalogue.js';

@@ -4,8 +4,6 @@ import { dirname, join } from 'node:path';
 import type { Confine } from './confine.js';
 import { isFolder, type Layout, type SetKind, type Source } from './layout.js';
 
-export { readDataset, type Clip, type Dataset, type ScoredSet } from './dataset.js';
-
 export const SETS = {
   strong: 'train/synthetic21_train/soundscapes',
   weak: 'train/weak',

@@ -149,15 +149,7 @@ test.serial('train and evaluate take the set as it is', async (t) => {
     0.8,
     '--snr=-3,10',
   ]);
-  const trained = await json([
-    'train',
-    TINY,
-    '--data',
-    data,
-    '--out',
-    out,
-    ...set('epochs=2', 'batch={strong: 24, weak: 0, unlabelled: 0}'),
-  ]);
+  const trained = await json(['train', TINY, '--data', data, '--out', out, ...set('epochs=2')]);
   t.like(trained, { steps: 4, student: { clips: 6, listedClips: 6 } });
   folderOf({ 'audio/test/test_000000.wav': '' }, data);
   const score = await json(['evaluate', trained.model, '--data', data]);

@@ -23,7 +23,7 @@ export function addScoring(program: Command): void {
   withExtras(program.command('evaluate'))
     .description('score a model on a split of a data set')
     .argument('<models...>', 'a model or a checkpoint, or several as an ensemble')
-    .requiredOption('--data <dir>', "a data set in DESED's layout")
+    .requiredOption('--data <dir>', "a data set in DESED's layout, or its description")
     .option('--split <name>', 'test, tuning, or a folder under audio/ such as eval/public', 'test')
     .option('--exact', 'use every score as a threshold, instead of 50 thresholds')
     .addOption(weightsOption())
