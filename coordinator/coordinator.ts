@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { InputError, messageOf } from '../shared/errors.js';
+import { prepareForTensors } from '../shared/process/memory.js';
 import { services as rpc } from '../shared/rpc/contract.js';
 import type { Endpoint } from '../shared/rpc/endpoint.js';
 import { newToken } from '../shared/rpc/token.js';
@@ -92,6 +93,7 @@ export function resumeInterrupted({ store, runs, sweeps }: Coordinator): void {
 
 export async function startCoordinator(options: CoordinatorOptions): Promise<Coordinator> {
   const { folders, device, prefer, log, diskBudget = DEFAULT_DISK_BUDGET } = options;
+  prepareForTensors();
   const out = resolve(options.out);
   const { store, lock } = claim(out);
   const fleet = new Fleet();

@@ -1,14 +1,10 @@
 // The one place where the coordinator's commands and the worker's meet.
-import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { addCoordinatorCommands } from '../coordinator/cli/commands/index.js';
 import { ExplainedError } from '../shared/errors.js';
 import { modelFiles } from '../shared/models/custom/paths.js';
 import { version } from '../shared/release.js';
 import { addWorkerCommand } from '../worker/command.js';
-
-// Tensors in transit make V8 collect the whole heap several times a step. One pause costs far less than many.
-setFlagsFromString('--no-incremental-marking');
 
 // A reader that has seen enough, such as `head`, is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

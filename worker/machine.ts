@@ -2,6 +2,7 @@
 import { hostname } from 'node:os';
 import { findDevices, type DeviceChoice } from '../shared/engine/devices.js';
 import { createLog, type LogFormat } from '../shared/log.js';
+import { prepareForTensors } from '../shared/process/memory.js';
 import { endpointOf, type Access } from '../shared/rpc/endpoint.js';
 import { runWorker, type WorkerOptions } from './worker.js';
 
@@ -34,6 +35,7 @@ async function startHealth(address: string, ready: () => boolean): Promise<Worke
 
 export async function workerCommand(options: MachineOptions, signal: AbortSignal): Promise<void> {
   const { name = `${hostname()}-${process.pid}`, threads, slots, health } = options;
+  prepareForTensors();
   const endpoint = endpointOf(options);
   const log = createLog('worker', options.logFormat);
   const devices = await findDevices(options.device);

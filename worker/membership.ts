@@ -94,7 +94,7 @@ export class Membership {
   private async perform(task: Task, runner: TaskRunner, signal: AbortSignal): Promise<Result> {
     const { endpoint, log, onTask } = this.options;
     try {
-      const { vectors, steps } = await runner.run(task, {
+      const { vectors, ...rest } = await runner.run(task, {
         gather: (excerpts) => gatherFeatures(excerpts, (hash) => this.fetchFeatures(hash)),
         // The result repeats every step, so a report that is lost costs nothing.
         onSteps: (steps) => {
@@ -104,7 +104,7 @@ export class Membership {
         signal,
       });
       onTask(task.work!, false);
-      return { vectors: mapVectors(vectors, bytesOf), steps };
+      return { vectors: mapVectors(vectors, bytesOf), ...rest };
     } catch (error) {
       if (signal.aborted) return { failure: 'it was interrupted', passing: true };
       onTask(task.work!, true);

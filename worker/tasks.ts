@@ -13,6 +13,7 @@ const STUCK_MILLISECONDS = 120_000;
 export interface Outcome {
   vectors: Vectors;
   steps?: StepReport[];
+  seconds?: number;
 }
 
 export interface TaskHooks {
@@ -98,7 +99,10 @@ export class TaskRunner {
     ]);
     signal.throwIfAborted();
     if (task.prediction) return { vectors: { ...(await engine.call('predict', { job, ...task.prediction })) } };
-    if (task.shard) return { vectors: { contribution: await engine.call('contribution', { job, plan: plans[0] }) } };
+    if (task.shard) {
+      const { result: contribution, seconds } = await engine.call('contribution', { job, plan: plans[0] });
+      return { vectors: { contribution }, seconds };
+    }
     const steps = await engine.call('lease', { job, plans }, onSteps, signal);
     return { steps, vectors: await engine.call('readState', job) };
   }

@@ -56,7 +56,7 @@ export type SweepNews = { state: 'running'; trials: number; objective: string } 
 
 export type EventBody = { stage?: string } & (
   | ({ type: 'run' } & RunNews)
-  | { type: 'step'; step: number; losses: Losses; learningRate: number; seconds: number }
+  | { type: 'step'; step: number; losses: Losses; learningRate: number; seconds: number; coordinationSeconds?: number }
   | { type: 'epoch'; epoch: number; step: number; losses: Losses }
   | { type: 'metric'; step: number; split: 'tuning' | 'test'; weights: WeightsName; values: Record<string, number> }
   | { type: 'checkpoint'; step: number; best: boolean }

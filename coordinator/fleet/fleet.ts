@@ -101,7 +101,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
       Object.assign(member, { failures: 0, proven: true }).features.add(work.features);
       if (!this.end(attempt, true)) return;
       this.tally.steps += work.kind === 'shard' ? 1 / work.source.origin.job.recipe.shards : reply.steps.length;
-      work.settle(reply);
+      work.settle({ ...reply, worker: member });
     } catch (error) {
       slot.holds = {};
       const counts = this.end(attempt, false);

@@ -44,6 +44,9 @@ export interface Assignment {
 export interface Reply {
   vectors: Vectors;
   steps: StepReport[];
+  /** A shard's computing time, and what stands for the worker that spent it. */
+  seconds: number;
+  worker?: object;
 }
 
 export class NotFinite extends ExplainedError {
@@ -52,7 +55,7 @@ export class NotFinite extends ExplainedError {
   }
 }
 
-export function checkReply({ task, sizes, step }: Assignment, { failure, vectors, steps }: Result): Reply {
+export function checkReply({ task, sizes, step }: Assignment, { failure, vectors, steps, seconds }: Result): Reply {
   if (failure) throw new Error(failure);
   const diverged = steps.find(({ losses }) => !losses.every(Number.isFinite));
   if (diverged) throw new NotFinite(diverged.step);
@@ -66,5 +69,5 @@ export function checkReply({ task, sizes, step }: Assignment, { failure, vectors
     return floatsOf(vectors[name]);
   });
   if (!Object.values(checked).every(allFinite)) throw new NotFinite(step);
-  return { vectors: checked, steps };
+  return { vectors: checked, steps, seconds };
 }

@@ -1,6 +1,7 @@
 // One stage's loop: steps, epochs, validation and checkpoints.
 import { bytesOf } from '../../shared/bytes.js';
 import { sha256 } from '../../shared/hash.js';
+import { median } from '../../shared/median.js';
 import { lossNames } from '../../shared/recipe/schema.js';
 import type { Job, StepReport } from '../../shared/training/plan.js';
 import { learningRate } from '../../shared/training/schedule.js';
@@ -29,10 +30,6 @@ export interface Trained {
   best: Candidate;
   weightsSha256: string;
   secondsPerStep: number;
-}
-
-function median(values: number[]): number | undefined {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
 export class Training {
@@ -111,14 +108,14 @@ export class Training {
   /** Tells of each step once and in order, however often it is reported. */
   private announce(reports: StepReport[]): void {
     const events: EventBody[] = [];
-    for (const { step, losses, seconds } of reports) {
+    for (const { step, losses, ...times } of reports) {
       if (step !== this.announced + events.length + 1) continue;
       events.push({
         type: 'step',
         step,
         losses: this.named(losses),
         learningRate: learningRate(this.job, step),
-        seconds,
+        ...times,
       });
     }
     this.announced += events.length;

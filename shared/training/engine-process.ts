@@ -11,12 +11,17 @@ let opened: EngineHost | undefined;
 /** Within a call, so that a device that fails to open is reported as that call's error. */
 const host = (): EngineHost => (opened ??= new EngineHost());
 
+function timed<Result>(compute: () => Result): { result: Result; seconds: number } {
+  const started = performance.now();
+  return { result: compute(), seconds: (performance.now() - started) / 1000 };
+}
+
 const service = {
   selfTest: () => selfTest(openRuntime()),
   hold: (vectors: Vectors) => host().hold(vectors),
-  contribution: ({ job, plan }: { job: Job; plan: StepPlan }) => host().contribution(job, plan),
+  contribution: ({ job, plan }: { job: Job; plan: StepPlan }) => timed(() => host().contribution(job, plan)),
   update: ({ job, step, contributions }: { job: Job; step: number; contributions: string[] }) => ({
-    losses: host().update(job, step, contributions),
+    losses: timed(() => host().update(job, step, contributions)),
     weights: host().read(changingModelNames(job)),
   }),
   lease: (

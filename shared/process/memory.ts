@@ -1,0 +1,14 @@
+import { setFlagsFromString } from 'node:v8';
+import koffi from 'koffi';
+
+const [M_TRIM_THRESHOLD, M_MMAP_THRESHOLD] = [-1, -3];
+
+/** For a process that passes tensors on, and so allocates and drops buffers of megabytes many times a second. */
+export function prepareForTensors(): void {
+  // They make V8 collect the whole heap several times a step. One pause costs far less than many.
+  setFlagsFromString('--no-incremental-marking');
+  // glibc would map each one afresh, and the kernel would then fault in and clear every page.
+  const mallopt = koffi.load('libc.so.6').func('int mallopt(int parameter, int value)');
+  mallopt(M_MMAP_THRESHOLD, 2 ** 25);
+  mallopt(M_TRIM_THRESHOLD, 2 ** 28);
+}
