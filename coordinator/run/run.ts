@@ -1,3 +1,4 @@
+import { Network } from '../../shared/models/network.js';
 import type { Stage } from '../../shared/recipe/stages.js';
 import type { RunResult, StageResult } from '../events/types.js';
 import { MAX_FAILURES } from '../fleet/blame.js';
@@ -13,6 +14,8 @@ export function checkFit(stages: Stage[], data: DataSource): void {
   for (const stage of stages) {
     const dataset = data.dataset(stage.recipe);
     stepsPerEpoch(stage.recipe, dataset);
+    // A user's own model may be missing here, or refuse its settings.
+    Network.of(stage.recipe, dataset.classes.length);
     checkTeacher(stages, stage, dataset.classes);
   }
 }
