@@ -4,8 +4,9 @@ import { packagePath } from '../../shared/paths.js';
 import { datasetFile } from './dataset.js';
 import { DRAFT } from './json-schema.js';
 import { recipeFile } from './recipe.js';
+import { sweepFile } from './sweep.js';
 
 mkdirSync(packagePath('schemas'), { recursive: true });
-for (const [name, schema] of Object.entries({ recipe: recipeFile(), dataset: datasetFile() })) {
+for (const [name, schema] of Object.entries({ recipe: recipeFile(), sweep: sweepFile(), dataset: datasetFile() })) {
   writeFileSync(packagePath('schemas', `${name}.json`), `${JSON.stringify({ $schema: DRAFT, ...schema }, null, 2)}\n`);
 }

@@ -1,7 +1,17 @@
 // A user's program, compiled and run against the installed package.
-import { evaluate, InputError, loadModel, useModelFiles, type ModelKit, type Score, type SoundEvent } from 'sedfleet';
+import {
+  evaluate,
+  InputError,
+  loadModel,
+  sweep,
+  useModelFiles,
+  watch,
+  type ModelKit,
+  type Score,
+  type SoundEvent,
+} from 'sedfleet';
 
-const [model, modelFile, data, recording] = process.argv.slice(2);
+const [model, modelFile, data, recording, sweepFile] = process.argv.slice(2);
 
 export function register({ layers, registerModel, z }: ModelKit): void {
   registerModel('custom/typed', {
@@ -28,4 +38,9 @@ const events: SoundEvent[] = detection.events;
 detector.close();
 const { psds1 }: Score = await evaluate(model, { data });
 
-console.log(JSON.stringify({ refused: refusal instanceof InputError, events, psds1 }));
+const { trials } = await sweep(sweepFile, { data, out: 'sweep', set: { epochs: 1 } });
+let steps = 0;
+for await (const event of watch('run')) if (event.type === 'step') steps = event.step;
+
+const states = trials.map(({ state }) => state);
+console.log(JSON.stringify({ refused: refusal instanceof InputError, events, psds1, states, steps }));

@@ -36,7 +36,7 @@ test.before(async () => {
 
 test.serial('the package holds all that runs, and is the same release as the checkout', async (t) => {
   const sourceOnly = /\.(ts|tsx)$|^proto\/generated|tsconfig/;
-  const lacking = ['coordinator', 'shared', 'worker', 'proto', 'recipes', 'examples', 'schemas', 'k8s/chart']
+  const lacking = ['coordinator', 'shared', 'worker', 'proto', 'recipes', 'sweeps', 'examples', 'schemas', 'k8s/chart']
     .flatMap((folder) => readdirSync(packagePath(folder), { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => join(parentPath, name).slice(packagePath().length))
@@ -58,8 +58,10 @@ test.serial('a TypeScript program compiles against the library, and gets what th
   await succeeds(shell([packagePath('node_modules/.bin/tsc'), ...options, 'consumer.mts']));
   const folder = join(data, 'audio/validation/validation');
   const recording = join(folder, readdirSync(folder)[0]);
-  const result = await resultOf(shell([process.execPath, 'consumer.mjs', trained.model, modelFile, data, recording]));
+  writeFileSync(join(project, 'one.yaml'), JSON.stringify({ recipe: TINY, set: { 'model.type': 'custom/attention' } }));
+  const args = [trained.model, modelFile, data, recording, 'one.yaml'];
+  const result = await resultOf(shell([process.execPath, 'consumer.mjs', ...args]));
   const [{ events }] = await sedfleet('detect', trained.model, recording, '--model-file', modelFile);
   const { psds1 } = await sedfleet('evaluate', trained.model, '--data', data, '--model-file', modelFile);
-  t.deepEqual(result, { refused: true, events, psds1 });
+  t.deepEqual(result, { refused: true, events, psds1, states: ['finished'], steps: 9 });
 });

@@ -35,6 +35,31 @@ const CASES = {
       'stages: { a: { augment: { mixup: { alfa: 1 } } } }',
     ],
   },
+  sweep: {
+    good: [
+      ...filesIn('sweeps'),
+      `recipe: baseline
+set: { epochs: 20, teacher: { epochs: 1 }, phaseOne.augment.mixup: null, model.settings.depth: 2 }
+search: { method: tpe, trials: 30, seed: 1 }
+space:
+  learningRate: { log: [1.0e-4, 1.0e-2] }
+  stages.phaseTwo.rampupEpochs: { values: [2, 5] }`,
+      'space: { recipe: { values: [baseline, my.yaml] }, augment.filter: { values: [null, { kind: step }] } }',
+    ],
+    bad: [
+      'recipie: baseline',
+      'search: { method: bayes }',
+      'set: { epoch: 3 }',
+      'set: { model.dropot: 0.1 }',
+      'set: { phaseTwo.epochs: many }',
+      'space: { learningRat: { log: [1, 2] } }',
+      'space: { learningRate: { lg: [1, 2] } }',
+      'space: { learningRate: { log: [0, 2] } }',
+      'space: { learningRate: { log: [1, 2], values: [1] } }',
+      'space: { learningRate: [1, 2] }',
+      'space: { phaseTwo.precision: { values: [f32, f16] } }',
+    ],
+  },
   dataset: {
     good: [...examplesIn('data.md'), '{ classes: [1, b], weak: null, strong: { audio: 2026, labels: a.csv } }'],
     bad: [
