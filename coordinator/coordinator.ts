@@ -107,7 +107,10 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const socketFolder = mkdtempSync(join(tmpdir(), 'sedfleet-socket-'));
   let publishing: Publishing | undefined;
 
-  async function close(): Promise<void> {
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> => (closed ??= shutDown());
+
+  async function shutDown(): Promise<void> {
     await parts.conductor.stop();
     await publishing?.finish();
     for (const path of [join(out, PRESENCE_FILE), socketFolder]) rmSync(path, { recursive: true, force: true });

@@ -8,7 +8,7 @@ import type { StepReport } from '../../shared/training/plan.js';
 import { paceKey, packingDepth, withPace } from '../scheduler/packing.js';
 import { place, type Placement } from '../scheduler/place.js';
 import { verdictOn } from './blame.js';
-import { Member, type Attempt, type Pending, type WorkerInfo, type WorkerNews } from './members.js';
+import { isTraining, Member, type Attempt, type Pending, type WorkerInfo, type WorkerNews } from './members.js';
 import { checkReply, FIRST_TASK_SECONDS, type Reply, type Work } from './work.js';
 
 const OVERDUE_CHECK_MILLISECONDS = 500;
@@ -90,14 +90,14 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
     const attempt = this.attempts.get(result.task);
     if (!attempt) return;
     const { member, slot, work, assignment } = attempt;
-    const trials = this.trialsDuring(attempt);
+    const company = member.attempts.length;
     slot.programs = new Set(result.programs);
     member.draining ||= result.draining;
     this.dispatchSoon();
     try {
       const reply = checkReply(assignment, result);
       if (work.kind === 'lease') Object.assign(slot.holds, reply.vectors);
-      if (reply.steps.length > 1) this.recordPace(attempt, trials, reply.steps.at(-1)!.seconds);
+      if (isTraining(attempt)) this.measurePace(attempt, reply.steps);
       Object.assign(member, { failures: 0, proven: true }).features.add(work.features);
       if (!this.end(attempt, true)) return;
       this.tally.steps += work.kind === 'shard' ? 1 / work.source.origin.job.recipe.shards : reply.steps.length;
@@ -106,8 +106,8 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
       slot.holds = {};
       const counts = this.end(attempt, false);
       if (result.passing) return;
-      if (trials > 1 && /out of memory|RESOURCE_EXHAUSTED|lack of memory/i.test(result.failure)) {
-        this.recordPace(attempt, trials, Infinity);
+      if (company > 1 && /out of memory|RESOURCE_EXHAUSTED|lack of memory/i.test(result.failure)) {
+        this.recordPace(attempt, company, Infinity);
       } else if (counts) this.blame(attempt, error as Error);
       else if (attempt.rehearsal) member.failures++;
     }
@@ -154,9 +154,13 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
     work.settle(verdict);
   }
 
-  private trialsDuring({ member, startedAt, busyTimeAtStart }: Attempt): number {
+  /** Other trials come and go during a lease, so its pace is scaled to the nearest whole number of them. */
+  private measurePace(attempt: Attempt, steps: StepReport[]): void {
+    const { member, startedAt, busyTimeAtStart } = attempt;
     const now = performance.now();
-    return Math.round((member.busyTime(now) - busyTimeAtStart) / (now - startedAt));
+    const trials = (member.busyTime(now) - busyTimeAtStart) / (now - startedAt);
+    const seconds = steps.reduce((sum, step) => sum + step.seconds, 0) / steps.length;
+    this.recordPace(attempt, Math.round(trials), (seconds * Math.round(trials)) / trials);
   }
 
   private recordPace({ member, work }: Attempt, trials: number, seconds: number): void {

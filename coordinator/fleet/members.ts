@@ -47,6 +47,9 @@ export interface Attempt extends AttemptState {
   busyTimeAtStart: number;
 }
 
+/** A lease that is not held up by compiling. */
+export const isTraining = ({ work, cold }: Attempt): boolean => work.kind === 'lease' && !cold;
+
 export class Member implements WorkerState {
   readonly device: string;
   readonly hardware: string;
@@ -72,9 +75,9 @@ export class Member implements WorkerState {
     return this.slots.flatMap(({ attempt }) => attempt ?? []);
   }
 
-  /** Summed over its slots. Called before each change of them, it tells how many were busy over any stretch. */
+  /** Summed over its slots. Called before each change of them, it tells how many were training over any stretch. */
   busyTime(now: number): number {
-    this.busy = { time: this.busy.time + this.attempts.length * (now - this.busy.asOf), asOf: now };
+    this.busy = { time: this.busy.time + this.attempts.filter(isTraining).length * (now - this.busy.asOf), asOf: now };
     return this.busy.time;
   }
 }

@@ -6,6 +6,7 @@ import {
   isOpen,
   SHARED_STAGES,
   type RunRecord,
+  type SharedStage,
   type SweepRecord,
   type Trial,
   type WorkRecord,
@@ -46,6 +47,8 @@ export function trialOf<Work extends WorkRecord>(work: Work | SweepReport, numbe
   return trial;
 }
 
+const trained = ({ metrics, step, steps }: SharedStage): number => (metrics ? steps : step);
+
 export function sweepReport(store: Store, { settings, best, planned, ...record }: SweepRecord): SweepReport {
   const stored = store.trials(record.id);
   const ids = new Set(stored.flatMap(({ stages }) => stages.flat()));
@@ -72,7 +75,9 @@ export function sweepReport(store: Store, { settings, best, planned, ...record }
     trials,
     best: trials[(best ?? 0) - 1] ?? null,
     stages: [...stages.values()],
-    stepsUnshared: stored.flatMap((trial) => trial.stages.flat()).reduce((sum, id) => sum + stages.get(id)!.step, 0),
+    stepsUnshared: stored
+      .flatMap((trial) => trial.stages.flat())
+      .reduce((sum, id) => sum + trained(stages.get(id)!), 0),
   };
 }
 

@@ -82,9 +82,9 @@ export interface SharedStage {
   /** Why the scheduler started it. */
   reason?: string;
   error?: string;
+  /** That of its last checkpoint, and so 0 once the disk budget has taken them. */
   step: number;
   steps: number;
-  /** 0 once the disk budget has taken them. */
   checkpointBytes: number;
   metrics?: Metrics;
   weightsSha256?: string;

@@ -1,12 +1,16 @@
 // Every stage that any sweep has asked for: whether it is trained, who trains it, and what it takes of the disk.
 import { EventEmitter } from 'node:events';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDiskFull } from '../../shared/storage/room.js';
 import { Checkpoints } from '../run/checkpoints.js';
+import { MODEL_FILE } from '../run/context.js';
 import { isOpen, SHARED_STAGES, type SharedStage } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { evictions } from './budget.js';
 import type { Node } from './nodes.js';
+
+const NO_CHECKPOINTS = { step: 0, checkpointBytes: 0 };
 
 export const folderOf = (id: string): string => join(SHARED_STAGES, id);
 
@@ -23,7 +27,14 @@ export class Library extends EventEmitter<{ released: [] }> {
   ) {
     super();
     this.setMaxListeners(0);
-    for (const stage of store.stages.all()) this.index(stage);
+    for (const stage of store.stages.all()) {
+      // A user may have cleared some of them away.
+      const has = (name: string): boolean => existsSync(join(store.root, folderOf(stage.id), name));
+      if (stage.checkpointBytes > 0 && !has('checkpoints')) Object.assign(stage, NO_CHECKPOINTS);
+      if (stage.metrics && !has(MODEL_FILE)) Object.assign(stage, { state: 'waiting', metrics: undefined });
+      if (stage.state === 'training') stage.state = stage.metrics ? 'finished' : 'waiting';
+      this.index(stage);
+    }
   }
 
   get checkpointBytes(): number {
@@ -48,8 +59,8 @@ export class Library extends EventEmitter<{ released: [] }> {
   }
 
   has(node: Node, withCheckpoint: boolean): boolean {
-    const { metrics, step, steps, checkpointBytes } = this.entry(node);
-    return Boolean(metrics) && (!withCheckpoint || (checkpointBytes > 0 && step === steps));
+    const { metrics, step, steps } = this.entry(node);
+    return Boolean(metrics) && (!withCheckpoint || step === steps);
   }
 
   /** The other stages that differ from this one only by being no longer. */
@@ -60,7 +71,7 @@ export class Library extends EventEmitter<{ released: [] }> {
   /** The stage whose checkpoint has the most of this one's steps. */
   donor({ id, lineage, steps }: Node): SharedStage | undefined {
     const usable = (other: SharedStage): boolean =>
-      other.id !== id && other.checkpointBytes > 0 && other.step <= steps && !this.claimed.has(other.id);
+      other.id !== id && other.step > 0 && other.step <= steps && !this.claimed.has(other.id);
     return this.lineages
       .get(lineage)!
       .filter(usable)
@@ -83,13 +94,13 @@ export class Library extends EventEmitter<{ released: [] }> {
     if (evicted.length === 0) return;
     try {
       // The store forgets them first, so that it never names a file that is gone.
-      this.store.commit('', () => evicted.forEach((stage) => this.store.stages.put({ ...stage, checkpointBytes: 0 })));
+      this.store.commit('', () => evicted.forEach((stage) => this.store.stages.put({ ...stage, ...NO_CHECKPOINTS })));
     } catch (error) {
       if (isDiskFull(error)) return;
       throw error;
     }
     for (const stage of evicted) {
-      this.change(stage, { checkpointBytes: 0 });
+      this.change(stage, NO_CHECKPOINTS);
       this.checkpoints(stage.id).remove();
     }
   }

@@ -1,6 +1,7 @@
 // Names each stage by all that decides its weights, so that trials and sweeps share what is the same.
 import { readFileSync } from 'node:fs';
 import { dataOptions, type Dataset } from '../../shared/data/dataset.js';
+import { messageOf } from '../../shared/errors.js';
 import { sha256 } from '../../shared/hash.js';
 import { isFields } from '../../shared/recipe/layers.js';
 import type { Recipe } from '../../shared/recipe/schema.js';
@@ -9,6 +10,7 @@ import { readModel } from '../../shared/storage/model-file.js';
 import { programOf } from '../../shared/training/identity.js';
 import { stepsIn } from '../run/planner.js';
 import { inheritsTeacher } from '../run/start.js';
+import { BadPoint } from './spec.js';
 
 export interface Node {
   id: string;
@@ -50,7 +52,14 @@ export class Naming {
 
   async nodesOf(stages: Stage[]): Promise<Node[]> {
     const nodes: Node[] = [];
-    for (const stage of stages) nodes.push(this.node(stages, stage, [...nodes], await this.dataFor(stage.recipe)));
+    for (const stage of stages) {
+      const data = await this.dataFor(stage.recipe);
+      try {
+        nodes.push(this.node(stages, stage, [...nodes], data));
+      } catch (error) {
+        throw new BadPoint(messageOf(error));
+      }
+    }
     return nodes;
   }
 

@@ -13,8 +13,11 @@ import { gridSize } from '../search/grid.js';
 import { spaceSchema } from '../search/space.js';
 import type { Metrics } from '../store/records.js';
 
-export const MAX_TRIALS = 100_000;
+const MAX_TRIALS = 100_000;
 const MAX_BYTES = 2 ** 20;
+
+/** One point's settings are at fault, which need not end the sweep. */
+export class BadPoint extends InputError {}
 
 export const OBJECTIVES = {
   'psds1+psds2': ({ tuningPsds1, tuningPsds2 }: Metrics): number => tuningPsds1 + tuningPsds2,

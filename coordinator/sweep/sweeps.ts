@@ -2,12 +2,12 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../../shared/errors.js';
+import type { Assignment } from '../../shared/recipe/layers.js';
 import type { Conductor, Cursor } from '../conductor.js';
 import type { Folders } from '../folders.js';
 import type { Submission } from '../requests.js';
 import { newId, openData, requireNoModel, type Runs } from '../runs.js';
 import { admit, type Claimant } from '../scheduler/admit.js';
-import type { Params } from '../search/space.js';
 import type { Services } from '../services.js';
 import { isOpen, type SweepRecord, type Trial } from '../store/records.js';
 import { Library } from './library.js';
@@ -56,7 +56,7 @@ export class Sweeps {
     const [path, planned] = [join(store.root, folder), trialCount(settings.spec)];
     if (store.runs.inFolder(folder)) throw new InputError(`${path} holds a run; use another --out or name`);
     const known = store.sweeps.inFolder(folder);
-    if (request.settings.extend) return this.extend(known, request.settings.extend, Object.fromEntries(settings.set));
+    if (request.settings.extend) return this.extend(known, request.settings.extend, settings.set);
     const cursor = known && this.conductor.cursorOf(known.id);
     if (cursor) {
       const going = this.going.get(known.id);
@@ -141,13 +141,13 @@ export class Sweeps {
     return [...runs, ...sweeps.map((sweep) => ({ sweep, claim: sweep.claim }))];
   }
 
-  private extend(stored: SweepRecord | undefined, number: number, changes: Params): Cursor {
+  private extend(stored: SweepRecord | undefined, number: number, changes: Assignment[]): Cursor {
     const { store, folders } = this.services;
     const origin = stored && store.trial(stored.id, number);
     if (!stored || !origin) throw new InputError(`--extend ${number}: this sweep has no such trial yet`);
-    if (Object.keys(changes).length === 0) throw new InputError('--extend needs the new length, as in --set epochs=40');
-    const params = { ...origin.params, ...changes };
+    if (changes.length === 0) throw new InputError('--extend needs the new length, as in --set epochs=40');
     const stages = new TrialStages(stored.settings, openData(folders, stored.data), folders);
+    const params = stages.extended(origin.params, changes);
     stages.check([params]);
     const sweep = this.going.get(stored.id);
     const trials = sweep?.trials?.all ?? store.trials(stored.id);

@@ -30,7 +30,7 @@ function metricsOf(result: RunResult): Metrics {
 /** Its own, or else that of a shorter stage of its lineage, whose checkpoints it copies. */
 async function progressOf(node: Node, { store, library }: NodeContext): Promise<Progress | undefined> {
   const stored = (id: string): Progress | undefined => store.runs.get(id)?.stages.at(-1)!.progress;
-  const own = library.entry(node).checkpointBytes > 0 ? stored(node.id) : undefined;
+  const own = library.entry(node).step > 0 ? stored(node.id) : undefined;
   const donor = library.donor(node);
   const given = donor && stored(donor.id);
   if (!given || given.step > node.steps || given.step <= (own?.step ?? 0)) return own;

@@ -2,15 +2,13 @@
 import { InputError } from '../../shared/errors.js';
 import type { Assignment } from '../../shared/recipe/layers.js';
 import { stageNames, stagesOf } from '../../shared/recipe/load.js';
-import { withTeacherFiles, type Stage } from '../../shared/recipe/stages.js';
+import { MAIN_STAGE, withTeacherFiles, type Stage } from '../../shared/recipe/stages.js';
 import type { Folders } from '../folders.js';
 import type { DataSource } from '../run/data-source.js';
 import { checkFit } from '../run/run.js';
 import { extremes, type Params } from '../search/space.js';
 import { rungStage } from './asha.js';
-import type { SweepSettings } from './spec.js';
-
-export class BadPoint extends InputError {}
+import { BadPoint, type SweepSettings } from './spec.js';
 
 export class TrialStages {
   constructor(
@@ -26,13 +24,28 @@ export class TrialStages {
     const source = recipes.find((recipe) => recipe.name === name);
     if (!source) throw new InputError(`the sweep has no recipe ${name}`);
     const [own, anyone] = [stageNames(source), recipes.flatMap(stageNames)];
-    const given: Assignment[] = [...Object.entries(spec.set), ...set, ...Object.entries(fields)];
     const reaches = (names: string[], [field]: Assignment): boolean => names.includes(field.split('.')[0]);
-    // A field of one stage lies over a field of all, and is left out for a recipe that has no such stage.
+    // As in `train`, the command line's field reaches every stage, whatever a file says of one.
+    const overridden = (field: string): boolean =>
+      set.some(([general]) => anyone.some((stage) => field === `${stage}.${general}`));
+    const given = [
+      ...Object.entries(spec.set).filter(([field]) => !overridden(field)),
+      ...set,
+      ...Object.entries(fields),
+    ];
+    // Otherwise a field of one stage lies over a field of all. It is left out for a recipe that has no such stage.
     const assignments = [...given.filter((one) => !reaches(anyone, one)), ...given.filter((one) => reaches(own, one))];
     const stages = withTeacherFiles(stagesOf(source, this.data.recipeLayer, assignments), this.folders.teacher);
     for (const { recipe } of stages) recipe.seed = (recipe.seed + repeat) % 2 ** 32;
     return stages;
+  }
+
+  /** A change that names no stage is for the last, so that all before it stay as they were trained. */
+  extended(params: Params, changes: Assignment[]): Params {
+    const names = this.of(params).map(({ name }) => name);
+    const prefix = (field: string): string =>
+      names[0] === MAIN_STAGE || names.includes(field.split('.')[0]) ? '' : `${names.at(-1)}.`;
+    return { ...params, ...Object.fromEntries(changes.map(([field, value]) => [prefix(field) + field, value])) };
   }
 
   /** Tries every bound and listed value, so that a mistake shows now rather than hours on. Returns their stages. */

@@ -6,8 +6,8 @@ import type { Library } from './library.js';
 import type { Naming, Node } from './nodes.js';
 import { nextPoint } from './propose.js';
 import { overRepeats } from './repeats.js';
-import { OBJECTIVES, trialCount, type SweepSpec } from './spec.js';
-import { BadPoint, type TrialStages } from './trial-stages.js';
+import { BadPoint, OBJECTIVES, trialCount, type SweepSpec } from './spec.js';
+import type { TrialStages } from './trial-stages.js';
 
 /** Trials whose stages are worked out at one time: more than any pool trains at once. */
 const WINDOW = 4096;

@@ -1,0 +1,136 @@
+// `sedfleet sweep` and the commands that steer it, with real workers.
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import test from 'ava';
+import { parse } from 'csv-parse/sync';
+import { extremes } from '../../dist/coordinator/search/space.js';
+import { readSweep } from '../../dist/coordinator/sweep/spec.js';
+import { TrialStages } from '../../dist/coordinator/sweep/trial-stages.js';
+import { packagePath } from '../../dist/shared/paths.js';
+import { assertRefuses, json, resultOf, set, start, tinyData } from '../helpers/cli.js';
+import { scratch } from '../helpers/files.js';
+import { startCoordinator, startWorker } from '../helpers/fleet.js';
+import { sweepFile, TINY_FIELDS } from './helpers.js';
+
+const data = tinyData();
+const output = async (args) => (await start(args).ended).stdout;
+const assignments = (fields) =>
+  set(...Object.entries(fields).map(([name, value]) => `${name}=${JSON.stringify(value)}`));
+
+test.serial(
+  'twelve settings of phase two share a teacher and a phase one, through a kill, with the weights of separate runs',
+  async (t) => {
+    const lengths = { epochs: 4, 'phaseTwo.epochs': 1 };
+    const space = {
+      'phaseTwo.learningRate': { log: [1e-3, 1e-2], points: 4 },
+      'phaseTwo.teachers.pretrained.tune': { values: [0.1, 0.3, 1] },
+    };
+    const out = join(scratch(), 'out');
+    const command = ['sweep', sweepFile({ recipe: 'two-phase', set: lengths, space }), '--data', data, '--out', out];
+    t.like(await json([...command, '--dry-run']), { steps: 60, stepsUnshared: 324 });
+    t.regex(
+      await output([...command, '--dry-run']),
+      /└─ teacher +12 steps.*12 trials\n +└─ phaseOne[^]*├─ phaseTwo +3 steps.*trial 1 /,
+    );
+    t.false(existsSync(out));
+
+    const first = start(command);
+    await first.prints(/Trial \d+ finished/);
+    await first.kill();
+    const [stopped] = (await json(['status', out])).sweeps;
+    t.is(stopped.state, 'stopped');
+    const report = await json([...command, '--workers', 2]);
+    t.is(stopped.stepsTrained + report.stepsTrained, 60);
+    t.is(report.stepsUnshared, 324);
+    t.is(new Set(report.trials.map(({ weightsSha256 }) => weightsSha256)).size, 12);
+
+    const { params, weightsSha256, metrics } = report.trials.at(-1);
+    const run = await json([
+      'train',
+      'two-phase',
+      '--data',
+      data,
+      '--out',
+      scratch(),
+      ...assignments({ ...TINY_FIELDS, ...lengths, ...params }),
+    ]);
+    t.is(weightsSha256, run.weightsSha256);
+    t.like(metrics, { tuningF1: run[run.use].tuning.objective, testPsds2: run[run.use].psds2 });
+
+    const csv = readFileSync(join(out, 'search/results.csv'), 'utf8');
+    t.is(await output(['status', out, '--csv']), csv);
+    t.like(parse(csv, { columns: true })[11], { trial: '12', state: 'finished', 'phaseTwo.learningRate': '0.01' });
+    t.deepEqual(readFileSync(join(out, 'search/model.safetensors')), readFileSync(report.best.model));
+    t.regex(
+      await output(['logs', out, '--trial', 12]),
+      /teacher {2}Epoch 4[^]*phaseOne {2}Epoch 4[^]*phaseTwo {2}Epoch 1/,
+    );
+    t.like((await json(['watch', out])).at(-1), { type: 'sweep', state: 'finished' });
+    await assertRefuses(t, ['pause', out], /nothing is running in/);
+  },
+);
+
+test.serial('on a coordinator, a trial that diverges fails alone, and the sweep is steered and fetched', async (t) => {
+  const coordinator = await startCoordinator({ data: dirname(data) });
+  const ask = (...args) => json([...args, ...coordinator.access]);
+  const file = sweepFile({
+    recipe: 'baseline',
+    set: { epochs: 2 },
+    space: { 'losses.strong': { values: [1e30, 1, 2] } },
+  });
+  const submit = ['sweep', file, '--data', basename(data), '--out', 'ann'];
+  const { id } = await ask(...submit, '--detach');
+  t.deepEqual(await ask(...submit, '--detach'), { id });
+  await assertRefuses(t, [...submit, ...set('epochs=3'), ...coordinator.access], /is going, with other settings/);
+  t.regex(
+    await output(['status', ...coordinator.access]),
+    /Sweep ann\/search .* is running: 3 trials[^]*No worker has joined/,
+  );
+  t.like(await ask('pause', 'ann'), [{ id, state: 'paused' }]);
+  t.like(await ask('cancel', id), [{ state: 'cancelled' }]);
+  t.like(await json(['resume', join(coordinator.out, 'ann/search')]), [{ state: 'running' }]);
+
+  const waiting = start([...submit, ...coordinator.access, '--json']);
+  await waiting.prints(/goes on if this command ends/);
+  const worker = startWorker(coordinator);
+  const report = await resultOf(waiting);
+  t.deepEqual(
+    report.trials.map(({ state }) => state),
+    ['failed', 'finished', 'finished'],
+  );
+  t.regex(report.trials[0].error, /step 1 gave .* not finite/);
+
+  const [here, other] = [scratch(), 5 - report.best.number];
+  await ask('fetch', 'ann', '--out', here);
+  t.deepEqual(readdirSync(here), ['model.safetensors', 'results.csv', 'results.json']);
+  t.deepEqual(readFileSync(join(here, 'model.safetensors')), readFileSync(report.best.model));
+  await assertRefuses(t, ['fetch', id, '--trial', other, '--out', here, ...coordinator.access], /is another model/);
+  await assertRefuses(t, ['fetch', id, '--trial', 1, '--out', here, ...coordinator.access], /trial 1 is failed/);
+  await assertRefuses(t, ['status', 'bob', ...coordinator.access], /bob holds no run or sweep/);
+  await Promise.all([worker.kill(), coordinator.kill('SIGTERM')]);
+});
+
+test.serial('a bad sweep is refused by name, and nothing is created', async (t) => {
+  const out = join(scratch(), 'out');
+  const refuses = (spec, pattern) =>
+    assertRefuses(t, ['sweep', sweepFile({ recipe: 'baseline', ...spec }), '--data', data, '--out', out], pattern);
+  await refuses({ space: { lerningRate: { values: [1] } } }, /at \{"lerningRate":1\}: .*unknown field lerningRate/);
+  await refuses({ space: { 'model.dropout': { range: [0, 1], points: 3 } } }, /"model.dropout":1.*model\.dropout/);
+  await refuses({ objective: 'testPsds1' }, /objective: .* never the test split/);
+  await refuses({ search: { method: 'tpe' } }, /tpe needs to be told how many trials/);
+  await refuses({ space: { seed: { int: [0, 1e9] } } }, /the grid has 1000000001 points/);
+  await refuses({ name: '../up' }, /name: is a folder's name/);
+  const broken = join(scratch(), 'broken.yaml');
+  writeFileSync(broken, 'recipe: baseline\nspace: [\n');
+  await assertRefuses(t, ['sweep', broken, '--data', data, '--out', out], /broken\.yaml: .*line/);
+  t.false(existsSync(out));
+});
+
+test.serial('every shipped sweep names recipes and fields that exist', (t) => {
+  const names = readdirSync(packagePath('sweeps')).map((file) => basename(file, '.yaml'));
+  t.true(names.length >= 4);
+  for (const settings of names.map((name) => readSweep(name))) {
+    const stages = new TrialStages(settings, { recipeLayer: {} }, { teacher: t.fail });
+    for (const params of extremes(settings.spec.space)) t.true(stages.of(params).length > 0);
+  }
+});
