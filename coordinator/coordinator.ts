@@ -10,6 +10,7 @@ import { writeWhole } from '../shared/storage/files.js';
 import { Conductor, type Cursor } from './conductor.js';
 import { controlHandlers } from './control-service.js';
 import type { Credentials } from './credentials.js';
+import { dataHandlers } from './data-service.js';
 import type { NatsAddress } from './events/nats.js';
 import { startPublishing, type Publishing } from './events/publish.js';
 import type { RunEvent } from './events/types.js';
@@ -104,6 +105,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const server = createServer({ client: tokensOf('client'), worker: tokensOf('worker') });
   server.addService(rpc.Fleet.service, fleetHandlers(fleet));
   server.addService(rpc.Control.service, controlHandlers(parts));
+  if (network) server.addService(rpc.Data.service, dataHandlers(out, parts));
   const socketFolder = mkdtempSync(join(tmpdir(), 'sedfleet-socket-'));
   let publishing: Publishing | undefined;
 

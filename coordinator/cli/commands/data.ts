@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { count, jsonOption, print } from '../../../shared/cli.js';
+import { accessOptions, count, joinOption, jsonOption, print } from '../../../shared/cli.js';
+
+const DATA = "a folder in DESED's layout or with a dataset.yaml, or such a YAML file";
 
 const number =
   (least: number, most: number, whole = false) =>
@@ -19,12 +21,14 @@ function rangeOption(flags: string, purpose: string, parse: (text: string) => nu
 }
 
 export function addData(program: Command): void {
-  const data = program.command('data').description('check a data set, or mix one from your own recordings');
+  const data = program
+    .command('data')
+    .description('check a data set, mix one from your own recordings, or push one to a coordinator');
 
   data
     .command('check')
     .description("listen to a data set's clips and read its tables, and say what is wrong")
-    .argument('<data>', "a folder in DESED's layout or with a dataset.yaml, or such a YAML file")
+    .argument('<data>', DATA)
     .option('--recipe <recipe>', 'whose batch, clip length and sample rate the data must suit', 'baseline')
     .option('--set <field=value>', 'override a field of the recipe; may be repeated', (value, all: string[] = []) => [
       ...all,
@@ -56,5 +60,15 @@ export function addData(program: Command): void {
     .action(async (options) => {
       const { formatSynthesis, synthCommand } = await import('../data-synth.js');
       print(await synthCommand(options), options, formatSynthesis);
+    });
+
+  accessOptions(data.command('push'), joinOption('the coordinator to send it to').makeOptionMandatory())
+    .description('send a coordinator what it lacks of a data set; the same command again resumes')
+    .argument('<data>', DATA)
+    .option('--name <name>', "what --data is to call it there (default: its folder's or its description's name)")
+    .addOption(jsonOption())
+    .action(async (path, options) => {
+      const { formatPush, pushCommand } = await import('../data-push.js');
+      print(await pushCommand(path, options), options, formatPush);
     });
 }
