@@ -38,6 +38,7 @@ const CASES = {
   sweep: {
     good: [
       ...filesIn('sweeps'),
+      ...examplesIn('sweeps.md'),
       `recipe: baseline
 set: { epochs: 20, teacher: { epochs: 1 }, phaseOne.augment.mixup: null, model.settings.depth: 2 }
 search: { method: tpe, trials: 30, seed: 1 }

@@ -24,7 +24,7 @@ interface Described {
 
 const known = new WeakMap<Network, Program>();
 
-function programOf(recipe: Recipe, classes: number): Program {
+function provenanceOf(recipe: Recipe, classes: number): Program {
   const network = Network.of(recipe, classes);
   if (!known.has(network)) {
     const source = customModel(recipe.model.type).source.sha256;
@@ -37,13 +37,13 @@ const customRoles = (file: Described) => ROLES.filter((role) => file[role] && is
 
 /** Undefined for built-in models, which every release keeps as they were. */
 export function programsOf(file: Described): Programs | undefined {
-  const entries = customRoles(file).map((role) => [role, programOf(file[role]!, file.classes.length)]);
+  const entries = customRoles(file).map((role) => [role, provenanceOf(file[role]!, file.classes.length)]);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 export function checkPrograms(path: string, file: Described, stored: Programs = {}): void {
   for (const role of customRoles(file)) {
-    const [then, now] = [stored[role], programOf(file[role]!, file.classes.length)];
+    const [then, now] = [stored[role], provenanceOf(file[role]!, file.classes.length)];
     // Another release may compile the very same source differently.
     if (now.inference === then?.inference || (now.source === then?.source && now.release !== then.release)) continue;
     const { type } = file[role]!.model;
