@@ -28,6 +28,8 @@ export function startPublishing(store: Store, address: NatsAddress, log: (messag
       for (const run of [...fresh]) {
         const position = positions.get(run) ?? (await stream.lastNumber(run));
         const events = store.eventsAfter(run, position);
+        // A number that a power cut took back would be given to another event.
+        await store.durable();
         for (const event of events) await stream.publish(event);
         positions.set(run, events.at(-1)?.number ?? position);
         store.markPublished(run, positions.get(run)!);

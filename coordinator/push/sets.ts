@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import bytes from 'bytes';
 import pLimit from 'p-limit';
 import { InputError } from '../../shared/errors.js';
-import { syncFolder, writeWhole } from '../../shared/storage/files.js';
+import { syncPath, writeWhole } from '../../shared/storage/files.js';
 import { Contents, type Gap } from './contents.js';
 import { checkFiles, checkName, foldersOf, type Entry } from './manifest.js';
 
@@ -87,12 +87,12 @@ export class PushedSets {
     for (const folder of folders) await mkdir(folder);
     for (const { path, hash } of files) await link(this.contents.pathOf(hash), join(next, path));
     await writeWhole(join(next, RECORD), [Buffer.from(JSON.stringify({ format: FORMAT, files }))]);
-    for (const folder of folders) await syncFolder(folder);
+    for (const folder of folders) await syncPath(folder);
     // With no await between them, no submission comes between the check and the two renames.
     this.checkFree(name);
     if (existsSync(target)) renameSync(target, last);
     renameSync(next, target);
-    await syncFolder(this.root);
+    await syncPath(this.root);
     await rm(last, { recursive: true, force: true });
   }
 }

@@ -162,6 +162,7 @@ export class Training {
       step,
       best: progress.best?.step === step,
     });
+    await this.context.store.durable();
     await this.checkpoints.prune(progress);
     await this.context.onCheckpoint?.(step);
     this.lastSaved = performance.now();

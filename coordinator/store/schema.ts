@@ -25,7 +25,7 @@ export function openDatabase(path: string): Database.Database {
     database.close();
     throw new InputError(message);
   }
-  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
   const migrate = database.transaction(() => {
     for (const migration of MIGRATIONS.slice(format())) database.exec(migration);
     database.pragma(`user_version = ${MIGRATIONS.length}`);

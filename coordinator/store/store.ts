@@ -3,6 +3,7 @@ import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type Database from 'better-sqlite3';
+import { syncPath } from '../../shared/storage/files.js';
 import { isDiskFull } from '../../shared/storage/room.js';
 import { EVENT_VERSION, type EventBody, type RunEvent } from '../events/types.js';
 import { Queries, Table } from './queries.js';
@@ -49,6 +50,14 @@ export class Store extends EventEmitter<{ events: [run: string] }> {
     })();
     this.backlog = [];
     for (const [told] of batches) this.emit('events', told);
+  }
+
+  /**
+   * A commit outlasts this process at once, and a power cut once this has resolved. SQLite's own wait for the disk
+   * would hold up the thread that serves the workers.
+   */
+  durable(): Promise<void> {
+    return syncPath(join(this.root, `${STORE_FILE}-wal`));
   }
 
   append(run: string, ...events: EventBody[]): void {

@@ -4,8 +4,9 @@ import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { ExplainedError, InputError, messageOf } from '../errors.js';
 
-export async function syncFolder(folder: string): Promise<void> {
-  const handle = await open(folder, 'r');
+/** Waits until a file, or a folder's list of names, is on the disk. */
+export async function syncPath(path: string): Promise<void> {
+  const handle = await open(path, 'r');
   await handle.sync().finally(() => handle.close());
 }
 
@@ -26,7 +27,7 @@ export async function writeWhole(
       await handle.close();
     }
     await rename(temporary, path);
-    if (durable) await syncFolder(dirname(path));
+    if (durable) await syncPath(dirname(path));
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => {});
     throw new ExplainedError(`cannot write ${path}: ${messageOf(error)}`);
