@@ -5,7 +5,8 @@ import type { Job } from '../../shared/training/plan.js';
 import { networkOf, weightsNames } from '../../shared/training/state.js';
 import { pick } from '../../shared/training/vectors.js';
 import type { StageResult } from '../events/types.js';
-import { MODEL_FILE, modelPath, type StageContext } from './context.js';
+import { MODEL_FILE, modelPath, stageFolder, type StageContext } from './context.js';
+import { writeRoc } from './roc-file.js';
 import type { Candidate, Validator } from './validator.js';
 
 export type Outcome = Omit<StageResult, 'stage' | 'steps' | 'secondsPerStep' | 'weightsSha256'>;
@@ -34,6 +35,7 @@ export async function finishStage(
   for (const path of new Set([modelPath(context, stage), model])) {
     await patiently(() => writeModel(path, { recipe, classes, use, postProcessing, vectors }));
   }
+  await patiently(() => writeRoc(stageFolder(context, stage), (use === 'teacher' ? teacher! : student).roc));
   const network = networkOf(job, 'student');
   return {
     model,

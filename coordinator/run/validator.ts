@@ -1,4 +1,5 @@
 import type { ScoredSet } from '../../shared/data/dataset.js';
+import type { PsdRoc } from '../../shared/metrics/roc-points.js';
 import { taggingMacroF1 } from '../../shared/metrics/tagging.js';
 import type { PostProcessing } from '../../shared/postprocess/settings.js';
 import { outputFrames } from '../../shared/recipe/schema.js';
@@ -8,7 +9,7 @@ import type { FinalScore } from '../events/types.js';
 import type { Fleet } from '../fleet/fleet.js';
 import type { Origin } from '../fleet/work.js';
 import type { PreparedData } from './data.js';
-import type { Predicted } from './judge.js';
+import type { Figures, Predicted } from './judge.js';
 import { judged } from './judging.js';
 import { predictClips, referenceOf, type Scorer } from './scoring.js';
 
@@ -20,7 +21,7 @@ export interface Candidate {
   weights: Vectors;
 }
 
-export type Objective = Record<'objective' | 'weakF1' | 'intersectionF1', number>;
+export type Objective = Record<'objective' | 'weakF1', number> & Figures;
 
 /** Scores a run's weights on the fleet. */
 export class Validator {
@@ -31,7 +32,7 @@ export class Validator {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** What the official recipe chooses its checkpoint by. The test split plays no part. */
+  /** `objective` is what the official recipe chooses its checkpoint by. The test split plays no part. */
   async objective(candidate: Candidate, name: WeightsName): Promise<Objective> {
     return (await this.tune(this.scorer(candidate, name))).objective;
   }
@@ -40,14 +41,15 @@ export class Validator {
   async finalScore(
     candidate: Candidate,
     name: WeightsName,
-  ): Promise<{ score: FinalScore; postProcessing: PostProcessing }> {
+  ): Promise<{ score: FinalScore; postProcessing: PostProcessing; roc: PsdRoc }> {
     const scorer = this.scorer(candidate, name);
     const [{ objective, predicted }, test] = await Promise.all([
       this.tune(scorer),
       this.predict(scorer, this.data.test),
     ]);
-    const { postProcessing, tuning, test: score } = await judged('tuneAndTest', { tuning: predicted, test });
-    return { score: { ...score, tuning: { objective: objective.objective, ...tuning } }, postProcessing };
+    const { postProcessing, roc, test: score } = await judged('tuneAndTest', { tuning: predicted, test });
+    const tuning = { objective: objective.objective, psds1: objective.psds1, psds2: objective.psds2 };
+    return { score: { ...score, tuning }, postProcessing, roc };
   }
 
   private async predict(scorer: Scorer, set: ScoredSet): Promise<Predicted> {
@@ -64,8 +66,8 @@ export class Validator {
       classes,
       weakHeldOut.map(({ name }) => weak.get(name)!.tags),
     );
-    const intersectionF1 = await judged('intersectionF1', predicted);
-    return { objective: { objective: weakF1 + intersectionF1, weakF1, intersectionF1 }, predicted };
+    const figures = await judged('figures', predicted);
+    return { objective: { objective: weakF1 + figures.intersectionF1, weakF1, ...figures }, predicted };
   }
 
   private scorer({ step, weights }: Candidate, name: WeightsName): Scorer {

@@ -2,7 +2,7 @@ import type { FrameScores } from '../tables/frame-scores.js';
 import type { OperatingPoint } from '../tables/operating-points.js';
 import { type AlignedFrames, alignFrames } from './align.js';
 import { type Decoder, medianTrack, spansAbove, type Track } from './decode.js';
-import { averageF1, DECISION_THRESHOLD, intersectionTally } from './f1.js';
+import { DECISION_THRESHOLD } from './f1.js';
 import { exactSweep, GRID_THRESHOLDS, gridSweep, scoreFloor } from './frame-sweep.js';
 import { PSDS_EVAL, SED_SCORES_EVAL } from './intersection.js';
 import { resampledReach } from './ledger.js';
@@ -58,21 +58,6 @@ export function scoreDecoded(aligned: AlignedFrames, decoding: Decoding, { exact
     },
     extras,
   );
-}
-
-/** Equals `scoreFrames(...).intersectionF1.macro`, without the cost of the other figures. */
-export function intersectionMacroF1(
-  reference: Reference,
-  classes: string[],
-  scores: Map<string, FrameScores>,
-  medianFrames: number,
-): number {
-  const aligned = alignFrames(reference, classes, scores);
-  const decoding = medianDecoding(classes, medianFrames);
-  const tallies = aligned.truth.classes.map((_, classIndex) =>
-    intersectionTally(aligned.truth, classIndex, decodeClass(aligned, classIndex, decoding).decisions),
-  );
-  return averageF1(tallies).macro;
 }
 
 /** Scores every clip of the truth: a clip that a table does not name is one where nothing was detected. */

@@ -4,7 +4,7 @@ import { medianFilter, trackOf } from '../../dist/shared/metrics/decode.js';
 import { exactSweep, GRID_THRESHOLDS } from '../../dist/shared/metrics/frame-sweep.js';
 import { SED_SCORES_EVAL } from '../../dist/shared/metrics/intersection.js';
 import { denseRanks } from '../../dist/shared/metrics/ranks.js';
-import { intersectionMacroF1, scoreDetections, scoreFrames } from '../../dist/shared/metrics/score.js';
+import { scoreDetections, scoreFrames } from '../../dist/shared/metrics/score.js';
 import { eventsOf, prepareTruth } from '../../dist/shared/metrics/truth.js';
 import { detectWith } from '../../dist/shared/postprocess/apply.js';
 import { countsOf, framesOf, near, referenceOf } from './helpers.js';
@@ -107,7 +107,6 @@ test('frame scores at 50 thresholds score as their decoded events do', (t) => {
     near(t, direct.psds1, decoded.psds1);
     near(t, direct.psds2, decoded.psds2);
     for (const kind of ['collarF1', 'segmentF1', 'intersectionF1']) t.deepEqual(direct[kind], decoded[kind]);
-    t.is(intersectionMacroF1(reference, CLASSES, scores, medianFrames), direct.intersectionF1.macro);
   });
 });
 
