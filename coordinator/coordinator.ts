@@ -26,6 +26,7 @@ import type { Status } from './status/types.js';
 import { tryLock } from './store/lock.js';
 import { Store } from './store/store.js';
 import { Sweeps } from './sweep/sweeps.js';
+import { TensorBoardFiles } from './tensorboard/files.js';
 
 /** Long enough for a coordinator that was just killed to be gone. */
 const LOCK_WAIT_MILLISECONDS = 2000;
@@ -107,6 +108,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   server.addService(rpc.Control.service, controlHandlers(parts));
   if (network) server.addService(rpc.Data.service, dataHandlers(out, parts));
   const socketFolder = mkdtempSync(join(tmpdir(), 'sedfleet-socket-'));
+  const tensorBoard = new TensorBoardFiles(parts);
   let publishing: Publishing | undefined;
 
   let closed: Promise<void> | undefined;
@@ -114,7 +116,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
 
   async function shutDown(): Promise<void> {
     await parts.conductor.stop();
-    await publishing?.finish();
+    await Promise.all([publishing?.finish(), tensorBoard.finish()]);
     for (const path of [join(out, PRESENCE_FILE), socketFolder]) rmSync(path, { recursive: true, force: true });
     fleet.close();
     server.forceShutdown();
