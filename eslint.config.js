@@ -13,13 +13,15 @@ export default typescript.config(
   typescript.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { curly: ['error', 'multi-line'] } },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-floating-promises': 'error',
     },
   },
+  // These tests hand functions to the browser.
+  { files: ['test/dashboard/**'], languageOptions: { globals: globals.browser } },
   mayNotImport('shared/**', 'coordinator', 'worker'),
   mayNotImport('worker/**', 'coordinator'),
   mayNotImport('coordinator/**', 'worker'),

@@ -33,7 +33,7 @@ unlessCurrent('node_modules/.sedfleet-stamp', ['package-lock.json'], () => {
 
 const sources = JSON.parse(readFileSync(join(root, 'tsconfig.json'), 'utf8'))
   .include.flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => /\.(ts|proto)$/.test(file) && !file.startsWith('proto/generated'))
+  .filter((file) => /\.(tsx?|json|proto)$/.test(file) && !file.startsWith('proto/generated'))
   .sort();
 
 unlessCurrent('dist/.sedfleet-stamp', ['package-lock.json', 'tsconfig.json', ...sources], () => {
@@ -50,5 +50,6 @@ unlessCurrent('dist/.sedfleet-stamp', ['package-lock.json', 'tsconfig.json', ...
   );
   // Types are checked by .ci/run; skipping that here halves the wait.
   tool('tsc', '--noCheck');
+  tool('tsc', '--noCheck', '--project', 'coordinator/dashboard/page');
   run(process.execPath, 'dist/scripts/schemas/write.js');
 });

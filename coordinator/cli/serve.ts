@@ -10,6 +10,7 @@ import { stopSignal } from '../../shared/process/signals.js';
 import { joinString } from '../../shared/rpc/endpoint.js';
 import { resumeInterrupted, startCoordinator, type Coordinator } from '../coordinator.js';
 import { credentialsFor, type CredentialOptions, type Credentials } from '../credentials.js';
+import { attendedBy, serveDashboard, type Dashboard } from '../dashboard/serve.js';
 import { natsAddress, type NatsAccess } from '../events/nats.js';
 import { confinedFolders } from '../folders.js';
 import { coordinatorMetrics } from '../metrics.js';
@@ -22,6 +23,8 @@ export interface ServeOptions extends CredentialOptions, Partial<NatsAccess> {
   device: DeviceChoice;
   prefer?: Device['kind'];
   diskBudget?: number;
+  dashboard?: string | false;
+  dashboardHost?: string[];
   health?: string;
   logFormat?: LogFormat;
 }
@@ -40,6 +43,7 @@ export async function coordinatorCommand(options: ServeOptions): Promise<void> {
   const nats = options.nats === undefined ? undefined : natsAddress({ ...options, nats: options.nats });
   const [device] = await findDevices(options.device);
   let credentials: Credentials | undefined;
+  let dashboard: Dashboard | undefined;
   const coordinator = await startCoordinator({
     out,
     device,
@@ -55,6 +59,17 @@ export async function coordinatorCommand(options: ServeOptions): Promise<void> {
     coordinator.conductor.on('state', ({ id, folder, state, error }) =>
       log(`${folder} is ${state}${error ? `: ${error}` : ''}`, { id, folder, state }),
     );
+    if (options.dashboard !== false) {
+      dashboard = await serveDashboard({
+        ...attendedBy(coordinator),
+        confined: { data: data && resolve(data) },
+        address: options.dashboard,
+        hosts: options.dashboardHost,
+        token: credentials!.client.token,
+        certificate: credentials!.certificate,
+      });
+      log(`The dashboard is at ${dashboard.url}, and asks for the clients' token`, { dashboard: dashboard.url });
+    }
     resumeInterrupted(coordinator);
     if (health) {
       const pages = { '/scale': () => ({ wanted: wantedWorkers(coordinator.sweeps) }) };
@@ -63,6 +78,7 @@ export async function coordinatorCommand(options: ServeOptions): Promise<void> {
     announce(coordinator, credentials!);
     if (!signal.aborted) await once(signal, 'abort');
   } finally {
+    dashboard?.close();
     await coordinator.close();
   }
 }

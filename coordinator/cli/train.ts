@@ -24,9 +24,13 @@ export function shown<Result>(
   work: (options: SubmitOptions) => Promise<Result>,
 ): Promise<Result> {
   const signal = options.coordinator === undefined ? stopSignal() : undefined;
-  return work({ ...options, signal, log: display.log, onEvent: (event) => display.show(event) }).finally(() =>
-    display.close(),
-  );
+  return work({
+    dashboard: true,
+    ...options,
+    signal,
+    log: display.log,
+    onEvent: (event) => display.show(event),
+  }).finally(() => display.close());
 }
 
 export async function detached(

@@ -9,6 +9,7 @@ import { findNatsServer } from '../../shared/native/nats-server.js';
 import { writeWhole } from '../../shared/storage/files.js';
 import type { Cursor } from '../conductor.js';
 import { startCoordinator, type Coordinator } from '../coordinator.js';
+import { attendedBy, serveDashboard, type Dashboard } from '../dashboard/serve.js';
 import { natsAddress, type NatsAccess } from '../events/nats.js';
 import type { RunEvent } from '../events/types.js';
 import { localFolders } from '../folders.js';
@@ -24,6 +25,8 @@ export interface LocalOptions extends Partial<NatsAccess> {
   workers?: number;
   threads?: number;
   diskBudget?: number;
+  /** Serves one on loopback, and logs its link. */
+  dashboard?: boolean;
   signal: AbortSignal;
   log(message: string): void;
 }
@@ -79,6 +82,7 @@ export async function* workLocally(work: LocalWork, options: LocalOptions): Asyn
     log,
   });
   let failure: Error | undefined;
+  let dashboard: Dashboard | undefined;
   const stop = (): void => void coordinator.conductor.stop();
   const local = new LocalWorkers(coordinator.socket, (error) => {
     failure = error;
@@ -96,12 +100,17 @@ export async function* workLocally(work: LocalWork, options: LocalOptions): Asyn
     }
     for (let index = 0; index < workers; index++)
       local.start(`worker-${index + 1}`, devices[index % devices.length], threads);
+    if (options.dashboard) {
+      dashboard = await serveDashboard({ ...attendedBy(coordinator), address: '127.0.0.1:0' });
+      log(`Dashboard: ${dashboard.link}`);
+    }
     for await (const event of coordinator.follow(cursor, true)) {
       if (failure) throw failure;
       yield event;
     }
   } finally {
     signal.removeEventListener('abort', stop);
+    dashboard?.close();
     await coordinator.close();
     await local.stop();
     if (ownNats) await Promise.all([ownNats.stop(), rm(join(out, NATS_URL_FILE), { force: true })]);

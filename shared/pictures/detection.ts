@@ -1,41 +1,17 @@
 // A recording's spectrogram, and under it a lane for each class with its scores and its events.
-import { encode } from 'fast-png';
 import type { Detection } from '../detection/detector.js';
 import { melPlace } from '../features/mel-scale.js';
 import type { Spectrogram } from './spectrogram.js';
+import { spectrogramImage } from './spectrogram-image.js';
 import { classColour, element, line, MUTED, picture, rounded, shortened, text, tooltip } from './svg.js';
 
 const [LEFT, WIDTH, RIGHT, TOP, IMAGE_HEIGHT, LANE] = [170, 1100, 30, 48, 256, 34];
-const RANGE_DECIBELS = 65;
 /** With more classes than this, only those with an event get a lane. */
 const ALL_LANES = 16;
-/** From quiet to loud, ever lighter. */
-const RAMP = [
-  [6, 6, 24],
-  [62, 20, 108],
-  [156, 44, 118],
-  [232, 92, 82],
-  [252, 176, 96],
-  [253, 250, 200],
-];
-const PALETTE = Array.from({ length: 256 }, (_, level) => {
-  const place = (level / 256) * (RAMP.length - 1);
-  const [from, to] = RAMP.slice(Math.floor(place));
-  return from.map((value, channel) => Math.round(value + (to[channel] - value) * (place % 1)));
-});
 
 function image(spectrogram: Spectrogram, seconds: number): string {
-  const decibels = spectrogram.decibels(seconds);
-  const height = spectrogram.settings.mels;
-  const width = decibels.length / height;
-  const floor = decibels.reduce((most, value) => Math.max(most, value), -20) - RANGE_DECIBELS;
-  const data = new Uint8Array(decibels.length).map((_, at) => {
-    const value = decibels[(at % width) * height + height - 1 - Math.floor(at / width)];
-    return (255 * Math.max(0, value - floor)) / RANGE_DECIBELS;
-  });
-  const png = Buffer.from(encode({ width, height, data, channels: 1, depth: 8, palette: PALETTE }));
-  const shown = { width: (WIDTH * width * spectrogram.secondsPerColumn) / seconds, height: IMAGE_HEIGHT };
-  const href = `data:image/png;base64,${png.toString('base64')}`;
+  const { href, seconds: covered } = spectrogramImage(spectrogram, seconds);
+  const shown = { width: (WIDTH * covered) / seconds, height: IMAGE_HEIGHT };
   // The inner frame cuts off the last column where the audio ends within it.
   const frame = { x: LEFT, y: TOP, width: WIDTH, height: IMAGE_HEIGHT };
   return element('svg', frame, element('image', { ...shown, preserveAspectRatio: 'none', href }));

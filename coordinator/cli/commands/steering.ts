@@ -39,6 +39,14 @@ export function addSteering(program: Command): void {
     .addOption(linesOption())
     .action(async (target, options) => (await import('../watch.js')).logsCommand(target, options));
 
+  program
+    .command('dashboard')
+    .description('show the runs and sweeps in a folder in a browser, whether finished or going')
+    .argument('[folder]', 'the --out of a run, a sweep or a coordinator', '.')
+    .option('--port <n>', 'on 127.0.0.1 (default: 7072, or else a free port)', count(65_535))
+    .addOption(jsonOption())
+    .action(async (folder, options) => (await import('../dashboard.js')).dashboardCommand(folder, options));
+
   for (const action of ['pause', 'resume', 'cancel'] as const) {
     const command = add(action, ACTIONS[action]).argument('<work>', TARGET);
     if (action === 'cancel') command.addOption(trialOption('only this trial of a sweep'));

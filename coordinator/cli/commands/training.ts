@@ -25,7 +25,8 @@ function submitting(command: Command): Command {
         .conflicts('coordinator'),
     )
     .addOption(deviceOption())
-    .option('--threads <n>', "each worker's threads, fixed at the start", count(1024));
+    .option('--threads <n>', "each worker's threads, fixed at the start", count(1024))
+    .option('--no-dashboard', 'serve no dashboard for local work');
   natsOptions(command, 'publish events here instead of on a server of its own');
   return accessOptions(command, joinOption('submit to a coordinator; --data and --out are then within its folders'))
     .option('--detach', 'with --coordinator: print the id, and do not wait')
@@ -67,6 +68,13 @@ export function addTraining(program: Command): void {
     .requiredOption('--out <dir>', 'the folder for the store and all output')
     .option('--data <dir>', 'the folder that holds the data sets, besides those that are pushed')
     .option('--listen <host:port>', 'the address to serve on', '127.0.0.1:7070')
+    .option('--dashboard <host:port>', 'over TLS unless on loopback (default: 127.0.0.1:7072, or else a free port)')
+    .option('--no-dashboard', 'serve no dashboard')
+    .option(
+      '--dashboard-host <name>',
+      'a name by which browsers reach the dashboard, besides localhost; may be repeated',
+      (name, all: string[] = []) => [...all, name],
+    )
     .option('--token-file <file>', "the clients' token, or SEDFLEET_TOKEN (default: made in --out)")
     .option('--worker-token-file <file>', "the workers' token, or SEDFLEET_WORKER_TOKEN (default: made in --out)")
     .option('--tls-cert <file>', 'a certificate of your own, in PEM (default: made in --out)')

@@ -1,0 +1,53 @@
+// The page and its files. A request only ever picks from this list.
+import { createHash } from 'node:crypto';
+import { readdirSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { extname, join } from 'node:path';
+import { packagePath } from '../../shared/paths.js';
+
+const PAGE = 'coordinator/dashboard/page';
+const LIBRARIES = {
+  preact: 'preact',
+  'preact/hooks': 'preact/hooks',
+  'preact/jsx-runtime': 'preact/jsx-runtime',
+  uplot: 'uplot/dist/uPlot.esm.js',
+};
+
+const { resolve } = createRequire(import.meta.url);
+
+const filesIn = (folder: string, ...extensions: string[]): [string, string][] =>
+  readdirSync(folder)
+    .filter((name) => extensions.includes(extname(name)))
+    .map((name) => [`page/${name}`, join(folder, name)]);
+
+/** Paths by their names under /assets. */
+export const ASSETS = new Map([
+  ['uplot.css', resolve('uplot/dist/uPlot.min.css')],
+  ...Object.entries(LIBRARIES).map(([name, module]): [string, string] => [`${name}.js`, resolve(module)]),
+  ...filesIn(packagePath(PAGE), '.css', '.svg'),
+  ...filesIn(packagePath('dist', PAGE), '.js'),
+]);
+
+const importMap = JSON.stringify({
+  imports: Object.fromEntries(Object.keys(LIBRARIES).map((name) => [name, `./assets/${name}.js`])),
+});
+
+export const IMPORT_MAP_HASH = `sha256-${createHash('sha256').update(importMap).digest('base64')}`;
+
+/** All are asked for at once, rather than a level of imports at a time. */
+const links = [...ASSETS.keys()].map((name) => {
+  const relation = { '.css': 'stylesheet', '.svg': 'icon' }[extname(name)] ?? 'modulepreload';
+  return `<link rel="${relation}" href="assets/${name}">`;
+});
+
+export const HTML = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>sedfleet</title>
+<script type="importmap">${importMap}</script>
+${links.join('\n')}
+<script type="module" src="assets/page/main.js"></script>
+<body></body>
+</html>
+`;

@@ -1,0 +1,50 @@
+// Who may read the dashboard, and what its page may do.
+import { createHmac } from 'node:crypto';
+import type { MiddlewareHandler } from 'hono';
+import { secureHeaders } from 'hono/secure-headers';
+import { sha256 } from '../../shared/hash.js';
+import { hostnameOf, isLoopback } from './hosts.js';
+
+/** Another site's page can reach this port under that site's name, by DNS rebinding. */
+export const onlyHosts =
+  (hosts: string[]): MiddlewareHandler =>
+  async (context, next) => {
+    const host = hostnameOf(context.req.header('host') ?? '') ?? '';
+    if (isLoopback(host) || hosts.includes(host)) return next();
+    return context.text(
+      "This is not one of the dashboard's names. The coordinator's --dashboard-host adds one.\n",
+      403,
+    );
+  };
+
+/** What a browser keeps in place of the token. It opens the dashboard, which only reads, and nothing else. */
+export const viewingKey = (token: string): string => createHmac('sha256', token).update('dashboard').digest('hex');
+
+/** In a header, as a browser would send a cookie to every port of the host. */
+export function onlyWith(token: string): MiddlewareHandler {
+  // Looked up by their hashes, so that the time taken says nothing about the token.
+  const accepted = new Set([token, viewingKey(token)].map((secret) => sha256(`Bearer ${secret}`)));
+  return async (context, next) => {
+    if (accepted.has(sha256(context.req.header('authorization') ?? ''))) return next();
+    return context.json({ error: 'the token is wrong or missing' }, 401);
+  };
+}
+
+/** `inlineScript` is the hash of the one that the page has. */
+export const pagePolicy = (inlineScript: string): MiddlewareHandler =>
+  secureHeaders({
+    // It would bind every other port of the host to TLS too.
+    strictTransportSecurity: false,
+    contentSecurityPolicy: {
+      defaultSrc: ["'none'"],
+      scriptSrc: ["'self'", `'${inlineScript}'`],
+      styleSrc: ["'self'"],
+      connectSrc: ["'self'"],
+      imgSrc: ["'self'", 'data:'],
+      mediaSrc: ['blob:'],
+      baseUri: ["'none'"],
+      formAction: ["'none'"],
+      frameAncestors: ["'none'"],
+      requireTrustedTypesFor: ["'script'"],
+    },
+  });

@@ -1,0 +1,101 @@
+// Loss and PSDS over the epochs, for a run or for the trials that are compared.
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import type { Curves, Line, StageCurves } from '../api.js';
+import { Chart, type Series } from './chart.js';
+import { useApi } from './hooks.js';
+import { Card, Choice, Menu, Swatch } from './parts.js';
+
+const ALL = 'all stages';
+const GRAINS = ['epoch', 'step'] as const;
+
+/** Each stage with the epoch that it begins at. */
+function inTurn(stages: StageCurves[]): [number, StageCurves][] {
+  let next = 0;
+  return stages.map((stage) => [(next += stage.epochs) - stage.epochs, stage]);
+}
+
+function joined(stages: StageCurves[], key: string): Line {
+  const parts = inTurn(stages).flatMap(([start, { lines }]) => (lines[key] ? [{ start, line: lines[key] }] : []));
+  return [parts.flatMap(({ start, line }) => line[0].map((at) => start + at)), parts.flatMap(({ line }) => line[1])];
+}
+
+interface Props {
+  id: string;
+  /** Colours by the trial. */
+  compared: Map<number, string>;
+  revision: number | 'live';
+  height: number;
+}
+
+export function CurvesCard({ id, compared, revision, height }: Props): VNode {
+  const numbers = [...compared.keys()];
+  const { value } = useApi<Curves[]>(numbers.length > 0 ? `work/${id}/curves?trials=${numbers}` : undefined, revision);
+  const [chosen, setChosen] = useState<{ stage?: string; term?: string; grain?: (typeof GRAINS)[number] }>({});
+  const all = (value ?? []).filter(({ trial }) => compared.has(trial));
+  const stageNames = [...new Set(all.flatMap(({ stages }) => stages.map(({ name }) => name)))];
+  const stage = stageNames.find((name) => name === chosen.stage) ?? ALL;
+  const shown = all.map(({ trial, stages }) => ({
+    trial,
+    stages: stages.filter(({ name }) => stage === ALL || name === stage),
+  }));
+  const keys = shown.flatMap(({ stages }) => stages.flatMap(({ lines }) => Object.keys(lines)));
+  const terms = [...new Set(keys.flatMap((key) => /^(?:step|epoch)\/(.*)/.exec(key)?.[1] ?? []))];
+  const term = terms.find((name) => name === chosen.term) ?? terms[0] ?? '';
+  const hasEpochs = shown.some(({ stages }) => joined(stages, `epoch/${term}`)[0].length > 2);
+  const grain = chosen.grain ?? (hasEpochs ? 'epoch' : 'step');
+
+  const charts = useMemo(() => {
+    // The first is drawn last, so that it shows where trials share a stage.
+    const seriesOf = (key: string): Series[] =>
+      shown
+        .map(({ trial, stages }) => ({
+          label: trial ? `Trial ${trial}` : '',
+          colour: compared.get(trial)!,
+          line: joined(stages, key),
+        }))
+        .filter(({ line }) => line[0].length > 0)
+        .reverse();
+    return [
+      { title: term ? `Loss: ${term}` : 'Loss', series: seriesOf(`${grain}/${term}`) },
+      { title: 'Tuning PSDS1', series: seriesOf('tuning/psds1') },
+      { title: 'Tuning PSDS2', series: seriesOf('tuning/psds2') },
+    ];
+  }, [value, compared, stage, term, grain]);
+  // Stages of different lengths begin in different places.
+  const starts = shown.map(({ stages }) => inTurn(stages).map(([at, { name }]): [number, string] => [at, name]));
+  const marks = starts[0]?.filter((mark, index) =>
+    starts.every((other) => String(other[index] ?? mark) === String(mark)),
+  );
+
+  const tools = (
+    <>
+      {numbers.filter(Boolean).map((number) => (
+        <span class="key" key={number}>
+          <Swatch colour={compared.get(number)} />#{number}
+        </span>
+      ))}
+      {stageNames.length > 1 && (
+        <Menu
+          label="Stage"
+          options={[ALL, ...stageNames]}
+          value={stage}
+          onChange={(stage) => setChosen({ ...chosen, stage })}
+        />
+      )}
+      {terms.length > 1 && (
+        <Menu label="Loss term" options={terms} value={term} onChange={(term) => setChosen({ ...chosen, term })} />
+      )}
+      <Choice label="Loss by" options={GRAINS} value={grain} onChange={(grain) => setChosen({ ...chosen, grain })} />
+    </>
+  );
+  return (
+    <Card title="Curves" note="over epochs" tools={tools}>
+      <div class="charts">
+        {charts.map((chart, index) => (
+          <Chart key={index} {...chart} unit="epochs" height={height} marks={stageNames.length > 1 ? marks : []} />
+        ))}
+      </div>
+    </Card>
+  );
+}

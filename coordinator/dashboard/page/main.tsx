@@ -1,0 +1,124 @@
+import { render, type VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { Overview, WorkSummary } from '../api.js';
+import { useApi, useWindowEvent } from './hooks.js';
+import { Choice, Empty, Problem } from './parts.js';
+import { currentRoute, linkTo } from './route.js';
+import { isSignedIn, signIn, signOut } from './session.js';
+import { Work } from './work.js';
+import { Workers } from './workers.js';
+
+const THEME = 'sedfleet.theme';
+
+const Brand = (): VNode => (
+  <span class="brand">
+    <img src="assets/page/icon.svg" alt="" />
+    sedfleet
+  </span>
+);
+
+function SignIn(): VNode {
+  const [error, setError] = useState<string>();
+  function submit(event: Event): void {
+    event.preventDefault();
+    const token = new FormData(event.currentTarget as HTMLFormElement).get('token') as string;
+    signIn(token).catch(({ message }) => setError(message));
+  }
+  return (
+    <form class="card sign-in" onSubmit={submit}>
+      <Brand />
+      <label>
+        The clients' token
+        <input name="token" type="password" autocomplete="current-password" required autofocus />
+      </label>
+      <Problem>{error}</Problem>
+      <button class="primary">Sign in</button>
+      <span class="note">
+        A coordinator's log says where its token is. Local commands print a link that signs you in.
+      </span>
+    </form>
+  );
+}
+
+function ThemeChoice(): VNode {
+  const [theme, setTheme] = useState(localStorage.getItem(THEME) ?? 'auto');
+  function choose(chosen: string): void {
+    localStorage.setItem(THEME, chosen);
+    document.documentElement.dataset.theme = chosen;
+    setTheme(chosen);
+  }
+  return <Choice label="Theme" options={['auto', 'light', 'dark']} value={theme} onChange={choose} />;
+}
+
+function WorkList({ title, works, current }: { title: string; works: WorkSummary[]; current?: WorkSummary }) {
+  return (
+    <>
+      {works.length > 0 && <h2>{title}</h2>}
+      {works.map(({ id, name, state }) => (
+        <a key={id} href={linkTo({ work: id })} aria-current={id === current?.id} title={`${name} is ${state}`}>
+          <i class={`dot ${state}`} />
+          <span>{name}</span>
+        </a>
+      ))}
+    </>
+  );
+}
+
+function Dashboard(): VNode {
+  const route = currentRoute();
+  const { value, error } = useApi<Overview>('work', 'live');
+  const works = value?.works ?? [];
+  const onWorkers = route.work === 'workers';
+  const work = onWorkers ? undefined : (works.find(({ id }) => id === route.work) ?? works[0]);
+  useEffect(() => {
+    document.title = work ? `${work.name} · sedfleet` : 'sedfleet';
+    // Newer work must not take the place of what is being looked at.
+    if (work && work.id !== route.work) location.replace(linkTo({ work: work.id }));
+  }, [work?.id, route.work]);
+  return (
+    <>
+      <aside>
+        <Brand />
+        <nav>
+          <WorkList title="Sweeps" works={works.filter(({ kind }) => kind === 'sweep')} current={work} />
+          <WorkList title="Runs" works={works.filter(({ kind }) => kind === 'run')} current={work} />
+          <h2>Fleet</h2>
+          <a href={linkTo({ work: 'workers' })} aria-current={onWorkers}>
+            <i class="dot fleet" />
+            <span>Workers</span>
+          </a>
+        </nav>
+        <ThemeChoice />
+        <button class="quiet" onClick={signOut}>
+          Sign out
+        </button>
+      </aside>
+      <main>
+        <Problem>
+          {error && `No answer (${error}). If the command has ended, “sedfleet dashboard” opens its folder.`}
+        </Problem>
+        {onWorkers && <Workers works={works} />}
+        {work && <Work key={work.id} work={work} route={route} />}
+        {value && !work && !onWorkers && <Empty>Nothing has been submitted yet.</Empty>}
+      </main>
+    </>
+  );
+}
+
+function Page(): VNode | null {
+  useWindowEvent('session');
+  useWindowEvent('hashchange');
+  const { token } = currentRoute();
+  useEffect(() => {
+    if (token === undefined) return;
+    // Replaced, so that the back button does not lead to it.
+    void signIn(token)
+      .catch(() => {})
+      .then(() => location.replace(linkTo({ ...currentRoute(), token: undefined })));
+  }, [token]);
+  if (token !== undefined) return null;
+  return isSignedIn() ? <Dashboard /> : <SignIn />;
+}
+
+document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? 'auto';
+render(<Page />, document.body);

@@ -1,0 +1,129 @@
+// A model's scores on the test split: its PSD-ROCs and each class's figures.
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import type { ClassRow, Scores } from '../api.js';
+import { Chart, type Series } from './chart.js';
+import { colour, counted, score, whole } from './format.js';
+import { Card, Empty, Meter, Swatch, Tile } from './parts.js';
+import { useSorting, type Column } from './sorting.js';
+
+const SCENARIOS = ['psds1', 'psds2'] as const;
+const HEADS = {
+  psds1: 'PSDS1',
+  psds2: 'PSDS2',
+  collarF1: 'Collar F1',
+  intersectionF1: 'Intersection F1',
+  segmentF1: 'Segment F1',
+};
+const figures = Object.keys(HEADS) as (keyof typeof HEADS)[];
+const OVERALL = '#7c8599';
+const MOST_CLASS_LINES = 30;
+
+export function ScoreTiles({ scores }: { scores: Scores }): VNode {
+  const { tuned, clips, weights, stage, bestStep } = scores;
+  return (
+    <div class="tiles">
+      {SCENARIOS.map((name) => (
+        <Tile
+          key={name}
+          label={`Test ${HEADS[name]}`}
+          value={score(scores[name])}
+          note={`${score(tuned?.[name])} with tuned post-processing`}
+        />
+      ))}
+      <Tile label="Test collar F1" value={score(scores.collarF1)} note={`macro, over ${counted(clips, 'clip')}`} />
+      <Tile
+        label="Parameters"
+        value={whole(scores.parameters)}
+        note={`the ${weights} of ${stage}, at step ${whole(bestStep)}`}
+      />
+    </div>
+  );
+}
+
+function Rocs({ roc }: { roc: NonNullable<Scores['roc']> }): VNode {
+  const charts = useMemo(
+    () =>
+      SCENARIOS.map((name) => {
+        const { overall, perClass } = roc[name];
+        const classes = perClass
+          .slice(0, MOST_CLASS_LINES)
+          .map(({ label, rates, recalls }, index): Series => ({
+            label,
+            colour: colour(index),
+            line: [rates, recalls],
+          }));
+        const main: Series = {
+          label: 'Mean less spread',
+          colour: OVERALL,
+          line: [overall.rates, overall.recalls],
+          main: true,
+        };
+        return { title: `${HEADS[name]} scenario`, series: [main, ...classes] };
+      }),
+    [roc],
+  );
+  return (
+    <div class="charts">
+      {charts.map((chart) => (
+        <Chart key={chart.title} {...chart} unit="false positives an hour" height={290} stairs />
+      ))}
+    </div>
+  );
+}
+
+export function ScoresTab({ scores }: { scores: Scores }): VNode {
+  const { roc, perClass, convention } = scores;
+  const columns: Column<ClassRow>[] = [
+    { id: 'label', head: 'Class', value: ({ label }) => label },
+    { id: 'events', head: 'Events', value: ({ events }) => events, isScore: true },
+    ...figures.map((id) => ({ id, head: HEADS[id], value: (row: ClassRow) => row[id], isScore: true })),
+  ];
+  const [sorted, heads] = useSorting(perClass, columns, 'label');
+  const colours = new Map(perClass.map(({ label }, index) => [label, colour(index)]));
+  const some = perClass.length > MOST_CLASS_LINES ? `, for the first ${MOST_CLASS_LINES} classes` : '';
+  const key = (
+    <span class="key">
+      <Swatch colour={OVERALL} />
+      Mean less spread, whose area is the PSDS
+    </span>
+  );
+  return (
+    <>
+      <ScoreTiles scores={scores} />
+      <Card title="PSD-ROC" note={`true positive ratio by effective false positives an hour${some}`} tools={key}>
+        {roc ? (
+          <Rocs roc={roc} />
+        ) : (
+          <Empty>No curves were kept with this model. “sedfleet evaluate” can draw them.</Empty>
+        )}
+      </Card>
+      <Card title="Classes" note={convention}>
+        <div class="sideways">
+          <table>
+            <thead>
+              <tr>{heads}</tr>
+            </thead>
+            <tbody>
+              {sorted.map((row) => (
+                <tr key={row.label}>
+                  <th scope="row">
+                    <Swatch colour={colours.get(row.label)} />
+                    {row.label}
+                  </th>
+                  <td class="number">{whole(row.events)}</td>
+                  {figures.map((name) => (
+                    <td key={name} class="number">
+                      <Meter share={row[name] ?? 0} colour={colours.get(row.label)} />
+                      {score(row[name])}
+                    </td>
+                  ))}
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        </div>
+      </Card>
+    </>
+  );
+}

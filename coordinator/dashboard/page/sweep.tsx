@@ -1,0 +1,90 @@
+import type { VNode } from 'preact';
+import { useMemo, useRef, useState } from 'preact/hooks';
+import type { State, SweepView, TrialRow } from '../api.js';
+import { axesOf, isWithin, type Brushes } from './axes.js';
+import { CurvesCard } from './curves.js';
+import { colour, counted, percent, score, whole } from './format.js';
+import { Leaderboard } from './leaderboard.js';
+import { Parallel } from './parallel.js';
+import { Tile } from './parts.js';
+import { StageTree } from './tree.js';
+
+const [LEADERS, MOST_COMPARED] = [5, 10];
+const STATES: State[] = ['finished', 'pruned', 'failed', 'cancelled', 'running', 'queued'];
+
+function Tiles({ sweep: { trials, stages, planned, best, objective, stepsUnshared } }: { sweep: SweepView }): VNode {
+  const leader = trials[(best ?? 0) - 1]?.metrics;
+  const counts = STATES.map((state) => [state, trials.filter((trial) => trial.state === state).length] as const);
+  const present = counts.filter(([, count]) => count > 0);
+  const ended = trials.filter(({ state }) => state !== 'running' && state !== 'queued').length;
+  const steps = stages.reduce((sum, { step }) => sum + step, 0);
+  const of = best ? `trial ${best}` : 'no trial has finished';
+  return (
+    <div class="tiles">
+      <Tile label="Best objective" value={score(leader?.objective)} note={`${objective} on the tuning split · ${of}`} />
+      <Tile label="Test PSDS1 / PSDS2" value={`${score(leader?.testPsds1)} / ${score(leader?.testPsds2)}`} note={of} />
+      <Tile
+        label="Trials"
+        value={`${whole(ended)} of ${whole(planned)}`}
+        note={present.map(([state, count]) => `${whole(count)} ${state}`).join(' · ')}
+      >
+        <span class="meter">
+          {present.map(([state, count]) => (
+            <i key={state} class={state} style={{ width: percent(count / planned) }} />
+          ))}
+        </span>
+      </Tile>
+      <Tile
+        label="Saved by sharing stages"
+        value={`${Math.round(100 * (1 - steps / stepsUnshared)) || 0}%`}
+        note={`${counted(steps, 'step')} in place of ${whole(stepsUnshared)}`}
+      />
+    </div>
+  );
+}
+
+/** The best few, and those that are training. */
+function leaders(trials: TrialRow[]): number[] {
+  const running = trials.filter(({ state }) => state === 'running').slice(0, 3);
+  const scored = trials.filter(({ state, metrics }) => metrics && state !== 'running');
+  scored.sort((a, b) => b.metrics!.objective - a.metrics!.objective);
+  const chosen = [...scored.slice(0, LEADERS - running.length), ...running];
+  return (chosen.length > 0 ? chosen : trials.slice(0, 1)).map(({ number }) => number);
+}
+
+/** A trial keeps its colour for as long as it is compared. */
+function useColours(numbers: number[]): Map<number, string> {
+  const places = useRef<(number | undefined)[]>([]);
+  return useMemo(() => {
+    const kept = places.current.map((number) => (numbers.includes(number!) ? number : undefined));
+    for (const number of numbers) if (!kept.includes(number)) kept[[...kept, undefined].indexOf(undefined)] = number;
+    places.current = kept;
+    return new Map(numbers.map((number) => [number, colour(kept.indexOf(number))]));
+  }, [numbers.join()]);
+}
+
+export function SweepOverview(props: { id: string; sweep: SweepView; revision: number | 'live' }): VNode {
+  const { id, sweep, revision } = props;
+  const [chosen, setChosen] = useState<number[]>();
+  const [brushes, setBrushes] = useState<Brushes>(new Map());
+  const axes = useMemo(() => axesOf(sweep), [sweep]);
+  const trials = useMemo(() => sweep.trials.filter((trial) => isWithin(trial, axes, brushes)), [axes, brushes]);
+  const automatic = useMemo(() => leaders(trials), [trials]);
+  const numbers = chosen ?? automatic;
+  const compared = useColours(numbers);
+  const toggle = (number: number): void =>
+    setChosen(
+      compared.has(number) ? numbers.filter((other) => other !== number) : [...numbers, number].slice(-MOST_COMPARED),
+    );
+  return (
+    <>
+      <Tiles sweep={sweep} />
+      <CurvesCard id={id} compared={compared} revision={revision} height={190} />
+      <Leaderboard {...{ id, sweep, trials, compared, toggle }} reset={chosen && (() => setChosen(undefined))} />
+      <div class="pair">
+        <Parallel trials={sweep.trials} {...{ axes, brushes, setBrushes, compared }} />
+        <StageTree {...{ id, sweep, compared }} />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,86 @@
+// Reads the store for the dashboard. Its answers are JSON already, so that the coordinator only passes them on.
+import { basename } from 'node:path';
+import { InputError } from '../../shared/errors.js';
+import { serve } from '../../shared/process/serve.js';
+import { readRoc } from '../run/roc-file.js';
+import { sweepReport } from '../status/report.js';
+import type { SharedStage, WorkRecord } from '../store/records.js';
+import type { Curves, Overview, Scores, SubjectView, SweepView, WorkSummary } from './api.js';
+import { curvesOf } from './history.js';
+import { chainOf, lastScored, shownIn, stageRow, stateOf, storeOf, type Asked, type Scored } from './subjects.js';
+
+const MOST_COMPARED = 16;
+
+function overview({ scope }: Asked<unknown>): Overview {
+  const { runs, sweeps } = shownIn(scope);
+  const summary = (kind: WorkSummary['kind'], record: WorkRecord): WorkSummary => ({
+    id: record.id,
+    kind,
+    name: record.folder === '.' ? basename(scope.root) : record.folder,
+    state: stateOf(record, scope),
+    error: record.error,
+    revision: storeOf(scope).lastNumber(record.id),
+  });
+  const newest = (kind: WorkSummary['kind'], all: WorkRecord[]) => all.map((one) => summary(kind, one)).reverse();
+  return { works: [...newest('sweep', sweeps), ...newest('run', runs)] };
+}
+
+function sweep({ scope, work }: Asked<{ work: string }>): SweepView {
+  const record = shownIn(scope).sweeps.find(({ id }) => id === work);
+  if (!record) throw new InputError('there is no such sweep');
+  const state = stateOf(record, scope);
+  const { objective, planned, stepsUnshared, trials, stages } = sweepReport(storeOf(scope), { ...record, state });
+  const places = new Map(stages.map(({ id }, place) => [id, place]));
+  const { space } = record.settings.spec;
+  return {
+    objective,
+    planned,
+    stepsUnshared,
+    best: record.best,
+    logarithmic: Object.keys(space).filter((name) => space[name].log ?? space[name].logInt),
+    trials: trials.map(({ number, state, error, params, metrics, intervals, stages: repeats }) => ({
+      ...{ number, state, error, params, metrics, intervals },
+      stages: repeats.map((chain) => chain.map((id) => places.get(id)!)),
+    })),
+    stages: stages.map((stage) => ({ ...stageRow(stage, state === 'running'), after: places.get(stage.after!) })),
+  };
+}
+
+function curves({ scope, work, trials }: Asked<{ work: string; trials: number[] }>): Curves[] {
+  if (trials.length > MOST_COMPARED) throw new InputError(`${MOST_COMPARED} trials can be compared at once`);
+  const store = storeOf(scope);
+  let all: SharedStage[] | undefined;
+  const kinOf = (lineage: string): string[] =>
+    (all ??= store.stages.all()).filter((stage) => stage.lineage === lineage).map(({ id }) => id);
+  return trials.map((trial) => ({
+    trial,
+    stages: chainOf({ scope, work, trial }).map((link) => curvesOf(store, link, kinOf)),
+  }));
+}
+
+function scoresOf({ result, folder }: Scored): Scores {
+  const { stage, use, bestStep, parameters } = result;
+  const { psds1, psds2, collarF1, tuned, perClass, clips, convention } = result[use]!;
+  return {
+    ...{ stage, weights: use, bestStep, parameters, psds1, psds2, perClass, clips, convention },
+    collarF1: collarF1?.macro,
+    tuned: tuned ? { psds1: tuned.psds1, psds2: tuned.psds2 } : undefined,
+    roc: readRoc(folder),
+  };
+}
+
+function subject(asked: Asked): SubjectView {
+  const chain = chainOf(asked);
+  const scored = lastScored(asked.scope, chain);
+  return { stages: chain.map(({ row }) => row), scores: scored && scoresOf(scored) };
+}
+
+const asJson =
+  <Fields>(read: (asked: Asked<Fields>) => unknown) =>
+  (asked: Asked<Fields>): string =>
+    JSON.stringify(storeOf(asked.scope).snapshot(() => read(asked)));
+
+const service = { overview: asJson(overview), sweep: asJson(sweep), curves: asJson(curves), subject: asJson(subject) };
+
+export type ReadingService = typeof service;
+serve(service);
