@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import test from 'ava';
 import { parse } from 'yaml';
 import { sha256 } from '../../dist/shared/hash.js';
+import { packagePath } from '../../dist/shared/paths.js';
 import { version } from '../../dist/shared/release.js';
 import { until } from '../helpers/cli.js';
 import { CHART } from './control-plane.js';
@@ -177,4 +178,14 @@ test('wrong values are refused by name', async (t) => {
   ]) {
     await t.throwsAsync(cluster.helm(['template', CHART], values), { message });
   }
+});
+
+test("the image's build context has all that is compiled or shipped", (t) => {
+  const read = (name) => readFileSync(packagePath(name), 'utf8');
+  const needed = [...JSON.parse(read('tsconfig.json')).include, ...JSON.parse(read('package.json')).files];
+  const leftOut = needed
+    .map((path) => path.split('/')[0])
+    .filter((top) => !read('.dockerignore').includes(`\n!${top}\n`));
+  // The build makes two of these, and a pod has no use for the chart.
+  t.deepEqual([...new Set(leftOut)].sort(), ['dist', 'k8s', 'schemas']);
 });
