@@ -17,7 +17,7 @@ coordinator:
     limits: { memory: 16Gi }
   # LoadBalancer or NodePort adds a Service with the gRPC port alone. Otherwise clients use a port-forward.
   expose: { type: '', annotations: {} }
-  # Names other than localhost by which browsers reach the dashboard, such as an Ingress's.
+  # Names by which browsers reach the dashboard, such as an Ingress's. With any, it serves the cluster over HTTPS.
   dashboardHosts: []
   # These six exist for each pool of workers and for NATS too.
   nodeSelector: {}

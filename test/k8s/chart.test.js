@@ -142,7 +142,8 @@ test('every option at once is admitted, under the longest release name', async (
   t.deepEqual(spec.containers[0].env.at(-1), { name: 'SEDFLEET_DETERMINISTIC', value: '0' });
   const secretsSeen = spec.volumes.flatMap(({ secret }) => (secret ? (secret.items ?? [{ key: 'all' }]) : []));
   t.deepEqual(secretsSeen.map(({ key }) => key).sort(), ['ca.crt', 'worker-token']);
-  t.true(named(pods, 'coordinator').spec.containers[0].args.includes('--nats-creds=/secrets/nats/user.creds'));
+  const { args } = named(pods, 'coordinator').spec.containers[0];
+  for (const arg of ['--nats-creds=/secrets/nats/user.creds', '--dashboard=[::]:7072']) t.true(args.includes(arg), arg);
 
   t.deepEqual(namesOf(await namespace.list('secrets')), [`sh.helm.release.v1.${'9'.repeat(53)}.v1`]);
   t.like(named(await namespace.list('services'), 'external').spec.ports, { 0: { port: 7070 }, length: 1 });

@@ -67,7 +67,10 @@ export class Node {
     if (pod.spec.containers[0].resources.limits['nvidia.com/gpu']) return;
     await this.namespace.call('POST', `pods/${name}/binding`, { metadata: { name }, target: { name: 'stand-in' } });
     const address = this.newAddress();
-    const container = await startContainer(pod, { ...this, hosts: { ...this.hosts, '0.0.0.0': address } });
+    const container = await startContainer(pod, {
+      ...this,
+      hosts: { ...this.hosts, '0.0.0.0': address, '127.0.0.1': address },
+    });
     this.pods.set(uid, Object.assign(container, { pod, name, address, isReady: false }));
   }
 

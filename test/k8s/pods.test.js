@@ -88,6 +88,7 @@ test.serial('the pods run without root and are scraped, and NATS wants its token
     t.regex(readFileSync(`/proc/${child.pid}/status`, 'utf8'), /^Uid:\s+[1-9]/m);
   }
   await t.throwsAsync(connect({ servers: node.hosts['sedfleet-nats'] }), { message: /Authorization Violation/ });
+  t.regex(await (await fetch(`http://${address()}:7072`)).text(), /<title>.*sedfleet/);
   const [coordinator, worker] = await scrape();
   t.regex(coordinator, /^sedfleet_workers\{device="cpu"\} 1$/m);
   t.regex(worker, /^# TYPE sedfleet_worker_tasks_total/m);

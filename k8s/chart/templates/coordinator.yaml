@@ -32,7 +32,8 @@ spec:
             {{- end }}
             - --listen={{ .Values.listenAddress }}:7070
             - --health={{ .Values.listenAddress }}:7071
-            - --dashboard={{ .Values.listenAddress }}:7072
+            # A port-forward reaches loopback, where a browser needs no certificate.
+            - --dashboard={{ empty $values.dashboardHosts | ternary "127.0.0.1" .Values.listenAddress }}:7072
             {{- range $values.dashboardHosts }}
             - --dashboard-host={{ . }}
             {{- end }}

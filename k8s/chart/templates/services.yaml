@@ -9,7 +9,7 @@ spec:
     - { name: dashboard, port: 7072, targetPort: dashboard }
 {{- if .Values.coordinator.expose.type }}
 ---
-# Of the coordinator's ports, only this one is encrypted.
+# Apart, because the health port has no token.
 apiVersion: v1
 kind: Service
 {{ include "sedfleet.metadata" (list . "external" "external") }}
