@@ -1,14 +1,13 @@
 // A coordinator's client.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { CallOptions, Metadata } from '@grpc/grpc-js';
+import type { CallOptions, Metadata, ServiceError } from '@grpc/grpc-js';
 import type { ControlClient } from '../proto/generated/sedfleet/v1/Control.js';
 import { authorised } from '../shared/rpc/client.js';
 import { services } from '../shared/rpc/contract.js';
-import { isSocket } from '../shared/rpc/endpoint.js';
+import { isSocket, STOPPING } from '../shared/rpc/endpoint.js';
 import type { Cursor } from './conductor.js';
-import { Connection, RETRY_MILLISECONDS, type Done } from './connection.js';
-import { isEnding, type RunEvent } from './events/types.js';
+import { Connection, type Done } from './connection.js';
+import type { RunEvent } from './events/types.js';
 import type { RunSettings, Submission } from './requests.js';
 import type { NamedFile } from './status/files.js';
 import type { Status } from './status/types.js';
@@ -63,20 +62,17 @@ export class Client extends Connection<ControlClient> {
 
   /** Each event after the cursor, once and in order. With `wait`, until the work has ended. */
   async *follow({ ...cursor }: Cursor, wait = true): AsyncGenerator<RunEvent> {
-    for (let lost = false, stopped = false; ;) {
+    for (let lost = false; ; lost = true) {
       try {
         for await (const { json } of (await this.connect()).follow({ cursor, wait }, authorised(this.endpoint))) {
           const event: RunEvent = JSON.parse(json);
-          [cursor.after, lost, stopped] = [event.number, false, isEnding(event) && event.state === 'stopped'];
-          this.reached = true;
+          [cursor.after, lost, this.reached] = [event.number, false, true];
           yield event;
         }
-        // What a coordinator stops, it goes on with when it is back.
-        if (!wait || !stopped || isSocket(this.endpoint.address)) return;
-        await sleep(RETRY_MILLISECONDS);
+        return;
       } catch (error) {
+        if (isSocket(this.endpoint.address) && (error as ServiceError).details === STOPPING) return;
         await this.recover(error, lost);
-        lost = true;
       }
     }
   }

@@ -1,6 +1,7 @@
 // What runs and sweeps have in common while they go: they can be halted and followed, and their ending is recorded.
 import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { InputError, messageOf } from '../shared/errors.js';
+import { STOPPING } from '../shared/rpc/endpoint.js';
 import { withRoom } from '../shared/storage/room.js';
 import type { EventBody, Halt, Outcome, RunEvent } from './events/types.js';
 import type { WorkerNews } from './fleet/members.js';
@@ -18,6 +19,13 @@ export interface Cursor {
 export class Halted extends Error {
   constructor(readonly state: Halt) {
     super(state);
+  }
+}
+
+/** The caller should ask the next coordinator. */
+export class Stopping extends Error {
+  constructor() {
+    super(STOPPING);
   }
 }
 
@@ -93,10 +101,17 @@ export class Conductor extends EventEmitter<{ state: [WorkRecord] }> {
   }
 
   async stop(): Promise<void> {
-    this.stopping.abort(new Error('the coordinator is stopping'));
+    this.stopping.abort(new Stopping());
     await Promise.all([...this.going.keys()].map((id) => this.halt(id, 'stopped')));
     // Wakes those who follow paused work.
     this.services.store.emit('events', '');
+  }
+
+  /** Throws once this coordinator is stopping, if the next one may go on with this work. */
+  requireNoSuccessor(id: string): void {
+    const { store } = this.services;
+    const { state } = store.sweeps.get(id) ?? store.runs.get(id) ?? {};
+    if (state === 'running' || state === 'stopped' || state === 'paused') this.stopping.signal.throwIfAborted();
   }
 
   /** Each event after the cursor, for as long as `waits` says that more may come. */

@@ -5,7 +5,7 @@ import { ExplainedError, messageOf } from '../shared/errors.js';
 import { authorised, dial, insist, throwIfRefused } from '../shared/rpc/client.js';
 import { isSocket, type Endpoint } from '../shared/rpc/endpoint.js';
 
-export const RETRY_MILLISECONDS = 500;
+const RETRY_MILLISECONDS = 500;
 
 export type Done<Response> = (error: ServiceError | null, response?: Response) => void;
 
@@ -31,7 +31,7 @@ export abstract class Connection<Stub extends Client> {
     return (this.stub ??= await dial(this.Service, this.endpoint));
   }
 
-  /** Throws unless it is worth trying again. A protected socket does not come back. */
+  /** Throws unless it is worth trying again. A private socket does not come back. */
   protected async recover(error: unknown, told: boolean): Promise<void> {
     const { endpoint } = this;
     const { code, details } = error as ServiceError;

@@ -18,7 +18,7 @@ import { Fleet } from './fleet/fleet.js';
 import { fleetHandlers } from './fleet/service.js';
 import { PRESENCE_FILE } from './presence.js';
 import { Runs } from './runs.js';
-import { createServer, listen, listenPrivately } from './server.js';
+import { createServer, listen, listenPrivately, shutDownServer } from './server.js';
 import type { Services } from './services.js';
 import { fleetReport } from './status/fleet-report.js';
 import { statusOf } from './status/report.js';
@@ -119,7 +119,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     await Promise.all([publishing?.finish(), tensorBoard.finish()]);
     for (const path of [join(out, PRESENCE_FILE), socketFolder]) rmSync(path, { recursive: true, force: true });
     fleet.close();
-    server.forceShutdown();
+    await shutDownServer(server);
     store.close();
     lock.close();
   }

@@ -1,6 +1,6 @@
 // One stay in the fleet: from joining until the connection is lost or the worker has drained.
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { status, type ServiceError } from '@grpc/grpc-js';
 import type { Features__Output as Features } from '../proto/generated/sedfleet/v1/Features.js';
 import type { FleetClient } from '../proto/generated/sedfleet/v1/Fleet.js';
 import type { Hello } from '../proto/generated/sedfleet/v1/Hello.js';
@@ -21,7 +21,10 @@ import type { TaskRunner } from './tasks.js';
 const DRAIN_MILLISECONDS = 20_000;
 /** The wait for a reply, with a further second for each 10 MB that is sent. */
 const [PATIENCE_MILLISECONDS, BYTES_PER_MILLISECOND] = [2000, 10_000];
-const FULL_DISK_MILLISECONDS = 1000;
+
+/** A fetch that got no answer says as little about the task as a full disk does. */
+const isPassing = (error: unknown): boolean =>
+  isDiskFull(error) || ('metadata' in (error as Error) && (error as ServiceError).code !== status.NOT_FOUND);
 
 export interface MembershipOptions {
   endpoint: Endpoint;
@@ -58,6 +61,7 @@ export class Membership {
     const drain = (): void => void this.drain().then(() => this.ended.abort(null));
     signal.addEventListener('abort', drain);
     orders.on('metadata', onJoined).on('error', (error) => this.ended.abort(error));
+    orders.on('status', () => this.ended.abort(new Error('it ended the stream')));
     orders.on('data', ({ task, abandon }: Order) => {
       if (!task) this.running.get(abandon!)?.interrupt.abort();
       else if (!signal.aborted) this.begin(task);
@@ -76,6 +80,7 @@ export class Membership {
   private async drain(): Promise<void> {
     const tasks = [...this.running.values()];
     for (const { interrupt } of tasks) interrupt.abort();
+    this.options.log('Draining');
     const reported = Promise.all(tasks.filter(({ quick }) => quick).map((task) => task.reported));
     await Promise.race([reported, once(AbortSignal.timeout(DRAIN_MILLISECONDS), 'abort')]);
   }
@@ -98,6 +103,7 @@ export class Membership {
         gather: (excerpts) => gatherFeatures(excerpts, (hash) => this.fetchFeatures(hash)),
         // The result repeats every step, so a report that is lost costs nothing.
         onSteps: (steps) => {
+          if (this.ended.signal.aborted) return;
           const deadline = Date.now() + PATIENCE_MILLISECONDS;
           this.client.reportProgress({ task: task.id, steps }, authorised(endpoint), { deadline }, () => {});
         },
@@ -109,8 +115,7 @@ export class Membership {
       if (signal.aborted) return { failure: 'it was interrupted', passing: true };
       onTask(task.work!, true);
       log(`A task failed: ${messageOf(error)}`);
-      if (isDiskFull(error)) await sleep(FULL_DISK_MILLISECONDS);
-      return { failure: messageOf(error), passing: isDiskFull(error) };
+      return { failure: messageOf(error), passing: isPassing(error) };
     }
   }
 

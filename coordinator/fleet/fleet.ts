@@ -14,6 +14,10 @@ import { checkReply, FIRST_TASK_SECONDS, type Reply, type Work } from './work.js
 const OVERDUE_CHECK_MILLISECONDS = 500;
 /** After this much longer than overdue, an attempt is called off even if nobody else could take it. */
 const HOPELESS_MILLISECONDS = 600_000;
+/** A worker with a passing trouble gets nothing for this long, so that its work goes to others. */
+const REST_MILLISECONDS = 500;
+
+const ageOf = ({ startedAt }: Attempt): number => (performance.now() - startedAt) / 1000;
 
 /** Workers' seconds on work that was kept, and on work that was lost, failed or came second. */
 export interface Tally {
@@ -23,7 +27,7 @@ export interface Tally {
   steps: number;
 }
 
-export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> {
+export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; closed: [] }> {
   members: Member[] = [];
   readonly queue = new Set<Pending>();
   readonly paces = new Map<string, number[]>();
@@ -45,7 +49,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
     return () => {
       if (!this.members.includes(member)) return;
       this.members = this.members.filter((other) => other !== member);
-      for (const attempt of member.attempts) if (this.end(attempt, false)) attempt.work.source.onLost?.();
+      for (const attempt of member.attempts) if (this.end(attempt, false)) attempt.work.source.onLost?.(ageOf(attempt));
       this.announce({ ...info, state: 'left' });
     };
   }
@@ -101,10 +105,11 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
       Object.assign(member, { failures: 0, proven: true }).features.add(work.features);
       if (!this.end(attempt, true)) return;
       this.tally.steps += work.kind === 'shard' ? 1 / work.source.origin.job.recipe.shards : reply.steps.length;
-      work.settle({ ...reply, worker: member });
+      work.settle({ ...reply, worker: member, warmSeconds: attempt.cold ? undefined : ageOf(attempt) });
     } catch (error) {
       slot.holds = {};
       const counts = this.end(attempt, false);
+      if (result.passing && !attempt.abandoned) member.restsUntil = performance.now() + REST_MILLISECONDS;
       if (result.passing) return;
       if (company > 1 && /out of memory|RESOURCE_EXHAUSTED|lack of memory/i.test(result.failure)) {
         this.recordPace(attempt, company, Infinity);
@@ -115,6 +120,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
 
   close(): void {
     clearInterval(this.timer);
+    this.emit('closed');
     this.removeAllListeners();
   }
 
@@ -140,10 +146,11 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
     return counts;
   }
 
-  private blame({ member, work }: Attempt, error: Error): void {
+  private blame(attempt: Attempt, error: Error): void {
+    const { member, work } = attempt;
     work.failures.push({ error, proven: member.proven });
     work.failedOn.add(member);
-    work.source.onLost?.();
+    work.source.onLost?.(ageOf(attempt));
     const fit = this.members.filter(({ device }) => device === work.device);
     const verdict = verdictOn(work, member, fit);
     Object.assign(member, { failures: member.failures + 1, proven: false });
@@ -187,7 +194,9 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: [] }> 
   private dispatchSoon(): void {
     this.due ??= setImmediate(() => {
       this.due = undefined;
-      const state = { now: performance.now(), workers: this.members, work: [...this.queue], paces: this.paces };
+      const now = performance.now();
+      const workers = this.members.filter(({ restsUntil }) => restsUntil <= now);
+      const state = { now, workers, work: [...this.queue], paces: this.paces };
       for (const placement of place(state)) this.assign(placement);
     });
   }

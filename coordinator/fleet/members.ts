@@ -60,6 +60,7 @@ export class Member implements WorkerState {
   failures = 0;
   proven = false;
   draining = false;
+  restsUntil = 0;
   private busy = { time: 0, asOf: 0 };
 
   constructor(

@@ -5,6 +5,7 @@ import { messageOf } from '../../shared/errors.js';
 import { readFeatures } from '../../shared/features/files.js';
 import { whole } from '../../shared/recipe/fields.js';
 import { release } from '../../shared/release.js';
+import { STOPPING } from '../../shared/rpc/endpoint.js';
 import type { Fleet } from './fleet.js';
 
 const MAX_WORKERS = 4096;
@@ -32,7 +33,9 @@ export function fleetHandlers(fleet: Fleet): FleetHandlers {
       call.sendMetadata(new Metadata());
       const info = { name: name.slice(0, 256), device, hardware: hardware.slice(0, 256), threads };
       const leave = fleet.join(info, slots, (order) => call.write(order));
-      call.on('cancelled', leave);
+      const dismiss = (): void => refuse(status.UNAVAILABLE, STOPPING);
+      fleet.on('closed', dismiss);
+      call.on('cancelled', () => [fleet.off('closed', dismiss), leave()]);
     },
     FetchFeatures({ request }, done) {
       try {

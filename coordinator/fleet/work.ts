@@ -28,7 +28,8 @@ export interface Work {
   /** Called for each attempt, so that a second one can be smaller, and one on a `cold` engine brief. */
   assignment(cold: boolean): Assignment;
   onSteps?(steps: StepReport[]): void;
-  onLost?(): void;
+  /** An attempt has come to nothing after this long. */
+  onLost?(seconds: number): void;
 }
 
 export interface Assignment {
@@ -47,6 +48,8 @@ export interface Reply {
   /** A shard's computing time, and what stands for the worker that spent it. */
   seconds: number;
   worker?: object;
+  /** From handing it out to this reply, unless its engine had to compile. */
+  warmSeconds?: number;
 }
 
 export class NotFinite extends ExplainedError {

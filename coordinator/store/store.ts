@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type Database from 'better-sqlite3';
 import { syncPath } from '../../shared/storage/files.js';
-import { isDiskFull } from '../../shared/storage/room.js';
+import { unlessFull } from '../../shared/storage/room.js';
 import { EVENT_VERSION, type EventBody, type RunEvent } from '../events/types.js';
 import { Queries, Table } from './queries.js';
 import { SHARED_STAGES, type RunRecord, type SharedStage, type SweepRecord, type Trial } from './records.js';
@@ -61,12 +61,7 @@ export class Store extends EventEmitter<{ events: [run: string] }> {
   }
 
   append(run: string, ...events: EventBody[]): void {
-    try {
-      this.commit(run, () => {}, events);
-    } catch (error) {
-      if (!isDiskFull(error)) throw error;
-      this.backlog.push([run, events]);
-    }
+    if (!unlessFull(() => this.commit(run, () => {}, events))) this.backlog.push([run, events]);
   }
 
   /** Reads that see the store at one moment, whatever another process writes meanwhile. */
@@ -117,7 +112,8 @@ export class Store extends EventEmitter<{ events: [run: string] }> {
   }
 
   markPublished(run: string, number: number): void {
-    this.queries.run('REPLACE INTO published VALUES (?, ?)', run, number);
+    // It only saves work, as NATS is asked how far it got.
+    unlessFull(() => this.queries.run('REPLACE INTO published VALUES (?, ?)', run, number));
   }
 
   close(): void {

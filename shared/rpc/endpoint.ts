@@ -24,6 +24,9 @@ export interface Access {
 /** It holds no secret, so it can be logged and typed on a command line. */
 export const joinString = (address: string, pin: string): string => `sedfleet://${address}/${pin}`;
 
+/** The details of an UNAVAILABLE status that is no accident. */
+export const STOPPING = 'the coordinator is stopping';
+
 export const isSocket = (address: string): boolean => address.startsWith('unix:/');
 
 export function endpointOf({ coordinator, token, tokenFile, caFile }: Access): Endpoint {

@@ -7,6 +7,17 @@ const RETRY_MILLISECONDS = 1000;
 export const isDiskFull = (error: unknown): boolean =>
   /\b(ENOSPC|EDQUOT)\b|No space left on device|database or disk is full|disk I\/O error/.test(messageOf(error));
 
+/** Says whether the disk took it. */
+export function unlessFull(write: () => void): boolean {
+  try {
+    write();
+    return true;
+  } catch (error) {
+    if (isDiskFull(error)) return false;
+    throw error;
+  }
+}
+
 /** Tries `write` until the disk takes it. `onFull` hears of the first refusal. */
 export async function withRoom<Result>(
   write: () => Result | Promise<Result>,

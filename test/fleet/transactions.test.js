@@ -22,7 +22,7 @@ async function setUp(t) {
   server.addService(services.Fleet.service, fleetHandlers(fleet));
   const endpoint = { address: await listenPrivately(server, joinPath(scratch(), 'socket')), token };
   const client = await dial(services.Fleet, endpoint);
-  t.teardown(() => [client.close(), server.forceShutdown(), fleet.close()]);
+  t.teardown(() => [client.close(), fleet.close(), server.forceShutdown()]);
   const report = (result) => unary((done) => client.reportResult(result, authorised(endpoint), done));
 
   async function join(name, hello = {}) {
@@ -122,14 +122,17 @@ test('a late shard is given to an idle worker too, the first reply counts, and t
   t.deepEqual(await result, [4, 5], "neither the spare's rehearsal nor the late reply was used");
 });
 
-test('a full disk on a worker is no fault of the work, however often it happens', async (t) => {
-  const { join, run, reply, report } = await setUp(t);
-  const worker = await join('only');
+test('a full disk on a worker is no fault of the work, which goes to another as soon as there is one', async (t) => {
+  const { joinWarm, join, run, reply, report } = await setUp(t);
+  const cramped = await joinWarm('cramped');
+  const refuse = (task) => report({ task: task.id, programs: [task.program], failure: 'ENOSPC', passing: true });
   const result = run();
-  for (let tries = 0; tries < 10; tries++) {
-    await report({ task: (await worker.next()).id, failure: 'ENOSPC', passing: true });
-  }
-  await reply(await worker.next(), 4, 5);
+  for (let tries = 0; tries < 3; tries++) await refuse(await cramped.next());
+  const last = await cramped.next();
+  const roomy = await join('roomy');
+  await reply(await roomy.next(), 6, 6);
+  await refuse(last);
+  await reply(await roomy.next(), 4, 5);
   t.deepEqual(await result, [4, 5]);
 });
 
