@@ -1,6 +1,9 @@
 // All that depends on the NATS client's API and on the names that sedfleet uses there.
+import { once } from 'node:events';
+import { createConnection } from 'node:net';
 import { unescape } from 'node:querystring';
 import { connect, credsAuthenticator, nanos, type ConnectionOptions, type NatsConnection, type NatsError } from 'nats';
+import { splitAddress } from '../../shared/address.js';
 import { InputError } from '../../shared/errors.js';
 import { readNamedFile } from '../../shared/storage/files.js';
 import { EVENT_VERSION, type RunEvent } from './types.js';
@@ -9,6 +12,7 @@ const STREAM = `SEDFLEET_V${EVENT_VERSION}`;
 const PREFIX = `sedfleet.v${EVENT_VERSION}`;
 const RETENTION_DAYS = 30;
 const HEADER_BYTES = 1024;
+const [DEFAULT_PORT, CONNECT_MILLISECONDS] = [4222, 3000];
 const [STREAM_NOT_FOUND, NO_MESSAGE] = [10059, 10037];
 
 const apiCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
@@ -29,23 +33,37 @@ export function natsAddress({ nats, natsCreds, natsCa }: NatsAccess): NatsAddres
   const url = URL.parse(nats.includes('://') ? nats : `nats://${nats}`);
   if (!url?.host) throw new InputError('the NATS address is not nats://HOST:PORT');
   const [user, pass] = [url.username, url.password].map((part) => unescape(part));
+  // Without `host`, the client checks the certificate of a server that has only an IP address against "localhost".
+  const tls = { host: url.hostname.replace(/^\[|]$/g, ''), ca: natsCa && readNamedFile(natsCa, '--nats-ca') };
   return {
-    servers: url.host,
+    servers: `${url.hostname}:${url.port || DEFAULT_PORT}`,
     ...(pass ? { user, pass } : user ? { token: user } : {}),
     ...(natsCreds && { authenticator: credsAuthenticator(Buffer.from(readNamedFile(natsCreds, '--nats-creds'))) }),
-    ...(url.protocol === 'tls:' && { tls: {} }),
-    ...(natsCa && { tls: { ca: readNamedFile(natsCa, '--nats-ca') } }),
+    ...((url.protocol === 'tls:' || natsCa) && { tls }),
   };
 }
 
 const withoutClasses = (name: string, value: unknown): unknown => (name === 'perClass' ? [] : value);
+
+/** When the client gives up on a server that is frozen or cut off, its socket stays open and keeps the process alive. */
+async function awaitGreeting({ servers }: NatsAddress): Promise<void> {
+  const socket = createConnection({ ...splitAddress(servers), timeout: CONNECT_MILLISECONDS });
+  for (const silence of ['timeout', 'end']) socket.on(silence, () => socket.destroy(new Error('it does not answer')));
+  await once(socket, 'data').finally(() => socket.destroy());
+}
 
 /** One connection, which does not reconnect: its users start again from the last event's number. */
 export class EventStream {
   private constructor(private readonly connection: NatsConnection) {}
 
   static async open(address: NatsAddress): Promise<EventStream> {
-    const connection = await connect({ ...address, reconnect: false, timeout: 3000, pingInterval: 10_000 });
+    await awaitGreeting(address);
+    const connection = await connect({
+      ...address,
+      reconnect: false,
+      timeout: CONNECT_MILLISECONDS,
+      pingInterval: 10_000,
+    });
     try {
       const { streams } = await connection.jetstreamManager();
       await streams.info(STREAM).catch((error) => {
@@ -57,6 +75,10 @@ export class EventStream {
       await connection.close();
       throw error;
     }
+  }
+
+  get closed(): boolean {
+    return this.connection.isClosed();
   }
 
   async lastNumber(run: string): Promise<number> {

@@ -6,6 +6,8 @@ import { EventStream, type NatsAddress } from './nats.js';
 
 const POLL_MILLISECONDS = 100;
 const RETRY_MILLISECONDS = 1000;
+/** A server that comes back without its data is sent this many of the latest runs again: watchers may await them. */
+const RECENT_RUNS = 100;
 
 export interface Publishing {
   /** Sends what is left, if NATS is there. */
@@ -17,15 +19,23 @@ export function startPublishing(store: Store, address: NatsAddress, log: (messag
   const pause = (milliseconds: number) => sleep(milliseconds, undefined, { signal: finishing.signal }).catch(() => {});
   let down = false;
   let fresh = new Set<string>();
+  const recent = new Set<string>();
   store.on('events', (run) => run && fresh.add(run));
+
+  function remember(run: string): void {
+    recent.delete(run);
+    if (recent.add(run).size > RECENT_RUNS) recent.delete(recent.values().next().value!);
+  }
 
   async function copyUntilFinished(stream: EventStream): Promise<void> {
     // NATS says how far it got: it may have taken an event whose acknowledgement was lost, or have lost its data.
     const positions = new Map<string, number>();
-    fresh = new Set(store.unpublishedRuns());
+    fresh = new Set([...recent, ...store.unpublishedRuns()]);
     for (;;) {
       if (fresh.size === 0 && finishing.signal.aborted) return;
+      if (stream.closed) throw new Error('the connection was lost');
       for (const run of [...fresh]) {
+        remember(run);
         const position = positions.get(run) ?? (await stream.lastNumber(run));
         const events = store.eventsAfter(run, position);
         // A number that a power cut took back would be given to another event.
