@@ -7,10 +7,11 @@ import { SHARED_STAGES } from './store/records.js';
 /** Within a coordinator's --out: the data sets that were pushed to it. */
 export const PUSHED_DATA = 'data';
 
-/** The coordinator's own files, and those within a run's folder. */
-const RESERVED = new RegExp(
-  `^(sedfleet\\.[^/]*|${SHARED_STAGES}|${PUSHED_DATA}|(worker-)?token|tls\\.pem|nats\\.url)(/|$)|/(stages|checkpoints)(/|$)`,
-);
+/** The coordinator's own files, and those within the folder of a run or a sweep. */
+const RESERVED = [
+  new RegExp(`^(sedfleet\\.[^/]*|${SHARED_STAGES}|${PUSHED_DATA}|(worker-)?token|tls\\.pem|nats\\.url)(/|$)`),
+  /(^|\/)(stages|checkpoints|model\.safetensors|results\.(json|csv))(\/|$)/,
+];
 
 export interface Folders {
   data(path: string): string;
@@ -36,7 +37,8 @@ export function within(root: string, path: string, what: string): string {
 
 function outFolder(root: string, path: string): string {
   const folder = within(root, path, '--out');
-  if (RESERVED.test(folder)) throw new InputError(`${folder} is a name that sedfleet keeps for its own files`);
+  if (RESERVED.some((names) => names.test(folder)))
+    throw new InputError(`${folder} is a name that sedfleet keeps for its own files`);
   return folder;
 }
 

@@ -6,16 +6,19 @@ import { endpointOf } from '../../dist/shared/rpc/endpoint.js';
 import { start, startProcess } from './cli.js';
 import { scratch } from './scratch.js';
 
+// A fleet does not end by itself, so a test that is cut short must exit, which kills what it started.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+
 /**
  * Resolves once it listens. `access` and `workerAccess` are the options that reach it as a client and as a worker.
- * `launch` takes the place of `start`, and `restart` starts it again on the same folder and port.
+ * `launch` takes the place of `start`, for a process whose `out` is `seenAt` from here. `restart` keeps folder and port.
  */
 export async function startCoordinator(options = {}) {
-  const { data, out = scratch(), port = 0, args = [], env, launch = start } = options;
+  const { data, out = scratch(), seenAt = out, port = 0, args = [], env, launch = start } = options;
   const folders = ['--out', out, ...(data ? ['--data', data] : [])];
   const process = launch(['coordinator', ...folders, '--listen', `127.0.0.1:${port}`, ...args], env);
   const [, address, joinString] = await process.prints(/Listening on (\S+), with the join string ([^\s"]+)/);
-  const [tokenFile, workerTokenFile] = ['token', 'worker-token'].map((name) => join(out, name));
+  const [tokenFile, workerTokenFile] = ['token', 'worker-token'].map((name) => join(seenAt, name));
   const chosenPort = Number(address.split(':')[1]);
   return {
     ...process,
