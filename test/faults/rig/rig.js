@@ -74,7 +74,10 @@ export class Rig {
 
   async traceOf({ id, command }) {
     this.progress.release();
-    await until(() => isGone(command.pid), `${id} to end`);
+    while (!isGone(command.pid)) {
+      const said = command.output.stderr.length;
+      await until(() => isGone(command.pid) || command.output.stderr.length > said, `news of ${id}`);
+    }
     return traceOf(this.client, id, await resultOf(command));
   }
 
