@@ -5,6 +5,7 @@ import { InputError } from '../shared/errors.js';
 import { unaryHandler } from './control-service.js';
 import { PUSHED_DATA } from './folders.js';
 import { PushedSets } from './push/sets.js';
+import { Replies } from './replies.js';
 import type { Services } from './services.js';
 import type { WorkRecord, WorkState } from './store/records.js';
 
@@ -28,8 +29,15 @@ export function dataHandlers(out: string, { store, folders }: Services): DataHan
   }
 
   const sets = new PushedSets(root, checkFree);
+  const replies = new Replies(store);
   return {
-    Publish: unaryHandler(({ name, files }) => sets.publish(name, files)),
+    Publish: unaryHandler(({ requestId, name, files }) =>
+      replies.once(
+        requestId,
+        () => sets.publish(name, files),
+        ({ gaps }) => gaps.length === 0,
+      ),
+    ),
     Send: unaryHandler(async ({ pieces }) => {
       await Promise.all(pieces.map((piece) => sets.contents.receive(piece)));
       return {};

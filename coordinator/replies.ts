@@ -5,6 +5,7 @@ import type { Store } from './store/store.js';
 
 /** A refusal is kept too: a `cancel` that found nothing must not find the work that was submitted after it. */
 type Answer<Reply> = { reply: Reply } | { refusal: string };
+type Test<Reply> = (reply: Reply) => boolean;
 
 export class Replies {
   /** Those that are under way, that failed, or that a full disk turned away. */
@@ -12,20 +13,26 @@ export class Replies {
 
   constructor(private readonly store: Store) {}
 
-  async once<Reply>(id: string, act: () => Reply | Promise<Reply>): Promise<Reply> {
+  /** A reply that is not final leaves the request open. */
+  async once<Reply>(id: string, act: () => Reply | Promise<Reply>, isFinal: Test<Reply> = () => true): Promise<Reply> {
     if (!/^[\w-]{8,64}$/.test(id)) throw new InputError('a request_id is 8 to 64 letters, digits, - or _');
     const known = this.unstored.get(id) ?? this.store.replyTo(id);
-    const answer = (await (known ?? this.unstored.set(id, this.answer(id, act)).get(id))) as Answer<Reply>;
+    const answer = (await (known ?? this.unstored.set(id, this.answer(id, act, isFinal)).get(id))) as Answer<Reply>;
     if ('refusal' in answer) throw new InputError(answer.refusal);
     return answer.reply;
   }
 
-  private async answer<Reply>(id: string, act: () => Reply | Promise<Reply>): Promise<Answer<Reply>> {
+  private async answer<Reply>(
+    id: string,
+    act: () => Reply | Promise<Reply>,
+    isFinal: Test<Reply>,
+  ): Promise<Answer<Reply>> {
     const answer: Answer<Reply> = await (async () => ({ reply: await act() }))().catch((error) => {
       if (error instanceof InputError) return { refusal: error.message };
       throw error;
     });
-    if (unlessFull(() => this.store.keepReply(id, answer))) this.unstored.delete(id);
+    const open = 'reply' in answer && !isFinal(answer.reply);
+    if (open || unlessFull(() => this.store.keepReply(id, answer))) this.unstored.delete(id);
     return answer;
   }
 }

@@ -16,6 +16,7 @@ import { issueCertificate } from '../helpers/certificates.js';
 import { assertRefuses, isGone, json, resultOf, set, start, TINY, tinyData, until } from '../helpers/cli.js';
 import { scratch } from '../helpers/files.js';
 import { clientOf, startCoordinator, startNats, startWorker } from '../helpers/fleet.js';
+import { natsOperator } from '../helpers/nats-operator.js';
 
 const data = dirname(tinyData(join(scratch(), 'tiny')));
 const coordinator = await startCoordinator({ data });
@@ -61,11 +62,13 @@ test.serial('with nothing configured it makes a certificate and two tokens, whic
   t.is(statSync(dirname(socket)).mode & 0o777, 0o700);
 });
 
-test.serial("every method needs a token, and the workers' opens none of Control's", async (t) => {
+test.serial("every method needs a token, and the workers' opens only Fleet's", async (t) => {
   for (const [Service, token, code] of [
     [services.Fleet, 'a-wrong-token', status.UNAUTHENTICATED],
     [services.Control, 'a-wrong-token', status.UNAUTHENTICATED],
+    [services.Data, 'a-wrong-token', status.UNAUTHENTICATED],
     [services.Control, read(workerTokenFile), status.PERMISSION_DENIED],
+    [services.Data, read(workerTokenFile), status.PERMISSION_DENIED],
   ]) {
     const call = await callerOf(t, Service, endpointOf({ coordinator: joinString, token }));
     for (const method of Object.keys(Service.service)) t.like(await call(method), { code }, method);
@@ -218,6 +221,20 @@ test.serial("the user's own certificate, tokens and NATS credentials work, and n
   for (const [name, secret] of Object.entries({ ...secrets, key: read(key).split('\n')[1] })) {
     t.false(shown.includes(secret.slice(0, 36)), name);
   }
+});
+
+test.serial('a NATS server that wants a credentials file takes the events with one, and not without', async (t) => {
+  const { config, creds } = natsOperator();
+  const nats = await startNats({ args: ['-c', config] });
+  t.teardown(() => nats.kill());
+  const access = ['--nats', nats.address, '--nats-creds', creds];
+  const own = await startCoordinator({ data, args: access });
+  t.teardown(() => own.kill('SIGTERM'));
+  const other = clientOf(own);
+  const { run } = await other.submitRun(submission());
+  await other.steer({ name: run }, 'cancel').finally(() => other.close());
+  t.like((await json(['watch', '--run', run, ...access])).at(-1), { run, state: 'cancelled' });
+  await assertRefuses(t, ['watch', '--nats', nats.address], /Authorization Violation/);
 });
 
 test.serial("a client cannot have the coordinator's own secrets read back to it", async (t) => {

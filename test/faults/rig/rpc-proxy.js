@@ -6,12 +6,17 @@ import { buffer } from 'node:stream/consumers';
 import { services } from '../../../dist/shared/rpc/contract.js';
 import { standInFor } from './tcp-proxy.js';
 
-const METHODS = [services.Fleet, services.Control].flatMap(({ service }) => Object.values(service));
 const nameOf = (path) => path.split('/').at(-1);
-const UNARY = METHODS.filter(({ responseStream }) => !responseStream).map(({ path }) => nameOf(path));
 
-/** For the first calls of each method. Every later call arrives twice at once. */
-const FATES = ['lost request', 'cut reply', 'lost reply'];
+/** For the first calls of each unary method. Every later call arrives twice at once. */
+const FATES = [
+  [services.Fleet, ['lost request', 'cut reply', 'lost reply']],
+  [services.Control, ['lost request', 'cut reply', 'lost reply']],
+  // A push would wait two minutes for a message that is lost in silence.
+  [services.Data, ['cut reply']],
+].flatMap(([{ service }, fates]) =>
+  Object.values(service).flatMap(({ path, responseStream }) => (responseStream ? [] : [[nameOf(path), fates]])),
+);
 
 function relay(from, to) {
   from.on('response', (headers, flags) => {
@@ -28,7 +33,7 @@ function relay(from, to) {
 
 export async function startRpcProxy(rig) {
   const pem = readFileSync(join(rig.coordinator.out, 'tls.pem'));
-  const fates = new Map(UNARY.map((method) => [method, [...FATES]]));
+  const fates = new Map(FATES.map(([method, all]) => [method, [...all]]));
   const requests = [];
   let upstream;
 
@@ -66,7 +71,7 @@ export async function startRpcProxy(rig) {
   return {
     ...(await standInFor(rig.coordinator, server)),
     /** The methods that have not met every fate. */
-    spared: () => UNARY.filter((method) => fates.get(method).length > 0),
+    spared: () => [...fates.keys()].filter((method) => fates.get(method).length > 0),
     /** Delivers every request so far again, newest first. Resolves to whether all were answered. */
     async replay() {
       for (const request of requests.toReversed()) if (!(await deliver(request))) return false;

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { Random } from '../../../dist/shared/random.js';
 import { until } from '../../helpers/cli.js';
-import { withRig } from '../rig/rig.js';
+import { undisturbed, withRig } from '../rig/rig.js';
 import { run } from '../rig/work.js';
 
 /** The mean time between kills, in steps, as in torchft's two published runs. */
@@ -55,6 +55,8 @@ async function killRun(shards, { kills: total, stepMilliseconds, spares, seed, s
     GAPS.reduce((sum, gap, at) => sum + (gap + 2) * (counts[at] + 4 * Math.sqrt(counts[at])), 24),
   );
   const work = run(shards, { steps, epochSteps: total < 20 ? 8 : 48 });
+  // Meanwhile, as these steps are mostly waiting.
+  undisturbed(work).catch(() => {});
   await withRig(async (rig) => {
     await rig.startCoordinator();
     await Promise.all(Array.from({ length: shards + spares }, () => rig.addWorker().joined()));
@@ -68,6 +70,7 @@ async function killRun(shards, { kills: total, stepMilliseconds, spares, seed, s
       const meanMilliseconds = gap * shards * stepMilliseconds;
       const kills = await killAtRandom(rig, { count: counts[phase], meanMilliseconds, stepMilliseconds, random });
       phases.push({ gap, kills, span: [from, notes.length] });
+      say(`${work.name}: ${phases.flatMap(({ kills }) => kills).length} kills so far`);
     }
     rig.progress.order({ stepMilliseconds: 0 });
     await rig.finish(job);

@@ -1,6 +1,8 @@
 // The network goes silent, or loses and repeats messages.
 import assert from 'node:assert/strict';
-import { json, until } from '../../helpers/cli.js';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { json, tinyData, until } from '../../helpers/cli.js';
 import { clientOf } from '../../helpers/fleet.js';
 import { scratch } from '../../helpers/scratch.js';
 import { withRig } from '../rig/rig.js';
@@ -39,6 +41,17 @@ export const partition = ({ long }) =>
 
 const halts = async (rig, id) => (await eventsOf(rig.client, id)).filter(({ state }) => state === 'paused').length;
 
+/** Resolves to a file that only the first of the two pushes had. */
+async function pushTwice({ access }, { out }) {
+  const data = tinyData();
+  const push = () => json(['data', 'push', data, '--name', 'pushed', ...access]);
+  await push();
+  const clip = readdirSync(data, { recursive: true }).find((path) => /unlabel.*wav$/.test(path));
+  rmSync(join(data, clip));
+  assert.equal((await push()).removedFiles, 1);
+  return join(out, 'data/pushed', clip);
+}
+
 export const messages = () =>
   withRig(async (rig) => {
     await rig.startCoordinator();
@@ -48,8 +61,9 @@ export const messages = () =>
     const addWorker = () => rig.addWorker({ via, env: { SEDFLEET_FEATURE_CACHE: scratch() } });
     const sweep = RUNS_AND_SWEEP.at(-1);
     // Together, as each waits out its lost messages. No work has been submitted to the folder that is cancelled.
-    const [plan, , , ...jobs] = await Promise.all([
+    const [plan, removed, , , ...jobs] = await Promise.all([
       json([...sweep.command, '--dry-run', ...via.access]),
+      pushTwice(via, rig.coordinator),
       client.status(),
       assert.rejects(client.steer({ name: 'later' }, 'cancel'), /holds no run or sweep/),
       ...RUNS_AND_SWEEP.map((work) => rig.submit(work, { via })),
@@ -67,6 +81,7 @@ export const messages = () =>
       assert.equal(await halts(rig, name), 1, 'a late pause or submission changed nothing');
     }
     assert.deepEqual(via.spared(), []);
+    assert.ok(!existsSync(removed), 'a late push did not bring the old data back');
 
     const stories = () => Promise.all(jobs.map(({ id }) => eventsOf(rig.client, id)));
     const before = await stories();
