@@ -90,7 +90,7 @@ function assemble(services: Services, diskBudget: number): Omit<Coordinator, 'cl
 export function resumeInterrupted({ store, runs, sweeps }: Coordinator): void {
   const interrupted = ({ state }: { state: string }): boolean => state === 'running' || state === 'stopped';
   for (const record of store.runs.all().filter(interrupted)) runs.start(record);
-  for (const record of store.sweeps.all().filter(interrupted)) sweeps.start(record);
+  for (const record of store.sweeps.all().filter(interrupted)) sweeps.resume(record);
 }
 
 export async function startCoordinator(options: CoordinatorOptions): Promise<Coordinator> {

@@ -31,7 +31,7 @@ export function coordinatorMetrics({ fleet, runs, sweeps }: Coordinator): Regist
   const on = (device: string): number => fleet.members.filter((member) => member.device === device).length;
   const trials = (): Record<string, number> => {
     const counts = { queued: 0, running: 0, finished: 0, pruned: 0, failed: 0, cancelled: 0 };
-    for (const sweep of sweeps.going.values()) for (const { state } of sweep.trials?.all ?? []) counts[state]++;
+    for (const sweep of sweeps.going.values()) for (const { state } of sweep.trials.all) counts[state]++;
     return counts;
   };
   const { tally } = fleet;

@@ -23,34 +23,44 @@ type Parts = Pick<Coordinator, 'store' | 'conductor' | 'runs' | 'sweeps'>;
 
 const isSweep = (record: RunRecord | SweepRecord): record is SweepRecord => 'settings' in record;
 
+const recordOf = ({ store }: Parts, id: string): RunRecord | SweepRecord =>
+  (store.runs.get(id) ?? store.sweeps.get(id))!;
+
+const UNENDED: WorkState[] = ['paused', 'stopped', 'running'];
+
 /** `named` is false for work that lies beneath the target, where what has failed or was cancelled is left alone. */
-async function steerOne(parts: Parts, record: RunRecord | SweepRecord, action: Action, named: boolean): Promise<void> {
-  const { store, conductor, runs, sweeps } = parts;
+function resume({ conductor, runs, sweeps }: Parts, record: RunRecord | SweepRecord, named: boolean): void {
   const { id, state } = record;
-  const resting: WorkState[] = ['paused', 'stopped', 'running'];
-  if (action === 'resume') {
-    if (conductor.cursorOf(id) || !(resting.includes(state) || (named && state !== 'finished'))) return;
-    return void (isSweep(record) ? sweeps.start(record) : runs.start(record));
-  }
-  const halt = action === 'pause' ? 'paused' : 'cancelled';
-  if (conductor.cursorOf(id)) return conductor.halt(id, halt);
-  if (!resting.includes(state) || state === halt) return;
-  record.state = halt;
+  if (conductor.cursorOf(id) || !(UNENDED.includes(state) || (named && state !== 'finished'))) return;
+  if (isSweep(record)) sweeps.resume(record);
+  else runs.start(record);
+}
+
+async function halt(parts: Parts, id: string, state: 'paused' | 'cancelled'): Promise<void> {
+  const { store, conductor } = parts;
+  // It may have been halting already, for another reason, or be resumed meanwhile.
+  while (conductor.cursorOf(id)) await conductor.halt(id, state);
+  const record = recordOf(parts, id);
+  if (!UNENDED.includes(record.state) || record.state === state) return;
+  record.state = state;
   const put = (): void => (isSweep(record) ? store.sweeps.put(record) : store.runs.put(record));
-  store.commit(id, put, [{ type: isSweep(record) ? 'sweep' : 'run', state: halt }]);
+  store.commit(id, put, [{ type: isSweep(record) ? 'sweep' : 'run', state }]);
 }
 
 export async function steer(parts: Parts, { name, trial }: Target, action: Action): Promise<Steered[]> {
   const { store } = parts;
   const { runs, sweeps } = select(store, name);
-  if (trial) {
-    const sweep = theOnly(sweeps, name);
-    if (action !== 'cancel') throw new InputError('a single trial can only be cancelled');
-    if (!store.trial(sweep.id, trial)) throw new InputError(`--trial ${trial}: ${sweep.folder} has no such trial`);
-    parts.sweeps.cancelTrial(sweep, trial);
-    return [{ id: sweep.id, folder: sweep.folder, trial, state: store.trial(sweep.id, trial)!.state }];
-  }
   const all = [...runs, ...sweeps];
-  await Promise.all(all.map((record) => steerOne(parts, record, action, all.length === 1)));
-  return all.map(({ id, folder }) => ({ id, folder, state: (store.runs.get(id) ?? store.sweeps.get(id))!.state }));
+  if (trial) {
+    const work = theOnly(all, name);
+    const { id, folder } = work;
+    if (action !== 'cancel') throw new InputError('a single trial can only be cancelled');
+    if (!isSweep(work) || !store.trial(id, trial))
+      throw new InputError(`--trial ${trial}: ${folder} has no such trial`);
+    parts.sweeps.cancelTrial(work, trial);
+    return [{ id, folder, trial, state: store.trial(id, trial)!.state }];
+  }
+  if (action === 'resume') for (const record of all) resume(parts, record, all.length === 1);
+  else await Promise.all(all.map(({ id }) => halt(parts, id, action === 'pause' ? 'paused' : 'cancelled')));
+  return all.map(({ id, folder }) => ({ id, folder, state: recordOf(parts, id).state }));
 }

@@ -99,7 +99,7 @@ export async function sweep(settings: SweepSettings, options: SubmitOptions): Pr
     });
   }
   const stages = await resolveHere(settings, options);
-  const shards = Math.max(...stages.check().flatMap((trial) => trial.map(({ recipe }) => recipe.shards)));
+  const shards = stages.checkSpace().reduce((most, { recipe }) => Math.max(most, recipe.shards), 1);
   let id = '';
   const submit: LocalWork['submit'] = ({ sweeps }, device) => {
     const cursor = sweeps.submit({ ...submission, out: '.', device }, stages);
@@ -112,6 +112,7 @@ export async function sweep(settings: SweepSettings, options: SubmitOptions): Pr
 }
 
 export async function plan(settings: SweepSettings, options: SubmitOptions): Promise<SweepPlan> {
+  if (settings.extend) throw new InputError('--dry-run plans a whole sweep, and cannot be used with --extend');
   if (isRemote(options)) return withClient(options, (client) => client.planSweep(submissionOf(settings, options)));
   return (await import('./sweep/plan.js')).planSweep(await resolveHere(settings, options));
 }

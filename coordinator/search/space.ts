@@ -62,6 +62,8 @@ const dimensionSchema = z
   )
   .refine(({ values, points }) => !(values && points), rule('cannot have points, as a grid tries every listed value'));
 
+export const isDimension = (fields: object): boolean => KINDS.some((kind) => kind in fields);
+
 export const spaceSchema = z
   .record(z.string().min(1), dimensionSchema)
   .refine((space) => Object.keys(space).length <= MAX_DIMENSIONS, {

@@ -1,5 +1,6 @@
 import type { Fleet } from '../fleet/fleet.js';
 import type { Pending } from '../fleet/members.js';
+import type { Claimant } from '../scheduler/admit.js';
 import type { Sweeps } from '../sweep/sweeps.js';
 import type { FleetReport, TaskReport } from './types.js';
 
@@ -12,16 +13,10 @@ const taskOf = ({ owner, stage, source }: Pending, reason: string): TaskReport =
 
 /** One for each shard that is training or could start. Work that has not begun needs one to begin with. */
 export function wantedWorkers(sweeps: Sweeps): FleetReport['wanted'] {
+  const shardsOf = ({ training, ready }: Claimant<{ shards: number }>): number =>
+    [...ready].reduce((sum, { shards }) => sum + shards, training);
   const on = (device: string): number =>
-    sweeps.claimants(device).reduce((sum, { claim: { training, ready } }) => {
-      return (
-        sum +
-        Math.max(
-          1,
-          [...ready].reduce((all, { shards }) => all + shards, training),
-        )
-      );
-    }, 0);
+    sweeps.claimants(device).reduce((sum, { claim }) => sum + Math.max(1, shardsOf(claim)), 0);
   return { cpu: on('cpu'), cuda: on('cuda') };
 }
 

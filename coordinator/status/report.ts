@@ -58,7 +58,8 @@ export function sweepReport(store: Store, { settings, best, planned, ...record }
   const reportOf = (trial: Trial): TrialReport => {
     const last = stages.get(trial.stages[0]?.at(-1) ?? '');
     const state = going || !isOpen(trial) ? trial.state : record.state === 'cancelled' ? 'cancelled' : 'queued';
-    if (!last?.metrics) return { ...trial, state };
+    // A trial without scores may still list the stages of an earlier submission.
+    if (!trial.metrics || !last?.metrics) return { ...trial, state };
     return {
       ...trial,
       state,

@@ -5,7 +5,7 @@ import type { WorkerInfo } from '../fleet/members.js';
 import type { SharedStage, Trial, WorkRecord } from '../store/records.js';
 
 export interface TrialReport extends Trial {
-  /** Those of its first repeat, once that has a result. */
+  /** Those of its first repeat, once it has scores. */
   model?: string;
   weightsSha256?: string;
 }

@@ -2,6 +2,8 @@
 // trials before it and never with later ones, so that the order in which workers finish changes nothing.
 import { InputError } from '../../shared/errors.js';
 import type { Stage } from '../../shared/recipe/stages.js';
+import type { DataSource } from '../run/data-source.js';
+import { stepsIn } from '../run/planner.js';
 import type { Trial } from '../store/records.js';
 import type { SweepSpec } from './spec.js';
 
@@ -13,13 +15,14 @@ export function rungStage({ stopping }: SweepSpec, stages: Stage[]): number {
 }
 
 /** The trial's stages as far as this rung, or nothing if the rung lies at or past their end. */
-export function cutAtRung(spec: SweepSpec, stages: Stage[], rung: number): Stage[] | undefined {
+export function cutAtRung(spec: SweepSpec, stages: Stage[], rung: number, data: DataSource): Stage[] | undefined {
   if (!spec.stopping) return undefined;
   const index = rungStage(spec, stages);
   const epochs = spec.stopping.minEpochs * spec.stopping.factor ** rung;
   const stage = stages[index];
-  if (epochs >= stage.recipe.epochs) return undefined;
-  return [...stages.slice(0, index), { ...stage, recipe: { ...stage.recipe, epochs } }];
+  const [recipe, dataset] = [{ ...stage.recipe, epochs }, data.dataset(stage.recipe)];
+  if (stepsIn(recipe, dataset) >= stepsIn(stage.recipe, dataset)) return undefined;
+  return [...stages.slice(0, index), { ...stage, recipe }];
 }
 
 /** Whether the trial is in the best 1 / `factor` at its latest rung. A tie goes on: early scores are often all 0. */

@@ -58,22 +58,24 @@ export class Library extends EventEmitter<{ released: [] }> {
     return new Checkpoints(join(this.store.root, folderOf(id)));
   }
 
-  has(node: Node, withCheckpoint: boolean): boolean {
-    const { metrics, step, steps } = this.entry(node);
-    return Boolean(metrics) && (!withCheckpoint || step === steps);
+  isScored(node: Node): boolean {
+    return Boolean(this.entry(node).metrics);
   }
 
-  /** The other stages that differ from this one only by being no longer. */
-  shorter({ id, lineage, steps }: Node): SharedStage[] {
-    return (this.lineages.get(lineage) ?? []).filter((other) => other.id !== id && other.steps <= steps);
+  /** It has ended, and still has its last checkpoint. */
+  isContinuable(node: Node): boolean {
+    return this.isScored(node) && this.entry(node).step === node.steps;
+  }
+
+  /** The stages that differ from this one only in length, and itself. */
+  lineageOf(node: Node): SharedStage[] {
+    return this.lineages.get(this.entry(node).lineage)!;
   }
 
   /** The stage whose checkpoint has the most of this one's steps. */
-  donor({ id, lineage, steps }: Node): SharedStage | undefined {
-    const usable = (other: SharedStage): boolean =>
-      other.id !== id && other.step > 0 && other.step <= steps && !this.claimed.has(other.id);
-    return this.lineages
-      .get(lineage)!
+  donor(node: Node): SharedStage | undefined {
+    const usable = ({ id, step }: SharedStage): boolean => step > 0 && step <= node.steps && !this.claimed.has(id);
+    return this.lineageOf(node)
       .filter(usable)
       .sort((a, b) => b.step - a.step)[0];
   }
@@ -117,7 +119,8 @@ export class Library extends EventEmitter<{ released: [] }> {
 
   private index(stage: SharedStage): SharedStage {
     this.stages.set(stage.id, stage);
-    this.lineages.set(stage.lineage, [...(this.lineages.get(stage.lineage) ?? []), stage]);
+    if (!this.lineages.has(stage.lineage)) this.lineages.set(stage.lineage, []);
+    this.lineages.get(stage.lineage)!.push(stage);
     this.bytes += stage.checkpointBytes;
     return stage;
   }

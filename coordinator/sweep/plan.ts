@@ -1,6 +1,8 @@
 // The tree of stages that a sweep would train, from the data set's tables alone.
 import { setImmediate } from 'node:timers/promises';
 import { dataOptions } from '../../shared/data/dataset.js';
+import { InputError } from '../../shared/errors.js';
+import { counted } from '../../shared/text.js';
 import type { Params } from '../search/space.js';
 import { STARTUP_TRIALS } from '../search/tpe.js';
 import { Naming } from './nodes.js';
@@ -38,22 +40,27 @@ export async function planSweep(stages: TrialStages): Promise<SweepPlan> {
     number: index + 1,
     params: blindPoint(spec, index),
   }));
-  const [planned, places, longest] = [
-    [] as PlannedStage[],
-    new Map<string | undefined, number>(),
-    new Map<string, number>(),
-  ];
+  const planned: PlannedStage[] = [];
+  const places = new Map<string | undefined, number>();
+  /** Of each lineage, as a longer stage goes on from a shorter. */
+  const longest = new Map<string, number>();
+  const refusals: string[] = [];
   let stepsUnshared = 0;
   for (const { number, params } of trials) {
-    for (let repeat = 0; repeat < spec.repeats; repeat++) {
-      for (const { id, lineage, stage, steps, parent, teacher } of await naming.nodesOf(stages.of(params, repeat))) {
-        const after = places.get((parent ?? teacher)?.id);
-        if (!places.has(id))
-          places.set(id, planned.push({ name: stage.name, after, steps, trials: [], seed: stage.recipe.seed }) - 1);
-        planned[places.get(id)!].trials.push(number);
-        longest.set(lineage, Math.max(steps, longest.get(lineage) ?? 0));
-        stepsUnshared += steps;
+    try {
+      for (let repeat = 0; repeat < spec.repeats; repeat++) {
+        for (const { id, lineage, stage, steps, parent, teacher } of await naming.nodesOf(stages.of(params, repeat))) {
+          const after = places.get((parent ?? teacher)?.id);
+          if (!places.has(id))
+            places.set(id, planned.push({ name: stage.name, after, steps, trials: [], seed: stage.recipe.seed }) - 1);
+          planned[places.get(id)!].trials.push(number);
+          longest.set(lineage, Math.max(steps, longest.get(lineage) ?? 0));
+          stepsUnshared += steps;
+        }
       }
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      refusals.push(`trial ${number}: ${error.message}`);
     }
     await setImmediate();
   }
@@ -62,6 +69,7 @@ export async function planSweep(stages: TrialStages): Promise<SweepPlan> {
     ...(guessed
       ? [`TPE chooses the points after the first ${STARTUP_TRIALS} from results, so random ones stand in for them`]
       : []),
+    ...(refusals.length > 0 ? [`${counted(refusals.length, 'trial')} will fail, as does ${refusals[0]}`] : []),
     ...(spec.stopping ? ['Early stopping will cut most trials short'] : []),
   ];
   const steps = [...longest.values()].reduce((sum, length) => sum + length, 0);

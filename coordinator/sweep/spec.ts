@@ -5,13 +5,14 @@ import { z } from 'zod';
 import { InputError } from '../../shared/errors.js';
 import { packagePath } from '../../shared/paths.js';
 import { whole } from '../../shared/recipe/fields.js';
-import { parseYaml, type Assignment } from '../../shared/recipe/layers.js';
+import { isFields, parseYaml, type Assignment, type Fields } from '../../shared/recipe/layers.js';
 import { readRecipe } from '../../shared/recipe/load.js';
 import { check } from '../../shared/recipe/stages.js';
 import { assignmentsSchema, recipeSourceSchema } from '../requests.js';
 import { gridSize } from '../search/grid.js';
-import { spaceSchema } from '../search/space.js';
+import { isDimension, spaceSchema } from '../search/space.js';
 import type { Metrics } from '../store/records.js';
+import { dotted } from './fields.js';
 
 const MAX_TRIALS = 100_000;
 const MAX_BYTES = 2 ** 20;
@@ -37,12 +38,17 @@ export const sweepSchema = z.strictObject({
   recipe: z.string().optional().describe('A built-in recipe, or a YAML file relative to this one.'),
   set: z.record(z.string(), z.unknown()).default({}).describe('Recipe fields for every trial, as --set takes them.'),
   search: z
-    .strictObject({
-      method: z.enum(['grid', 'random', 'tpe']).default('grid'),
-      trials: whole(1, MAX_TRIALS).optional().describe('How many points to try. By default, the whole grid.'),
-      seed: whole(0, 2 ** 32 - 1).default(0),
-      parallel: whole(1, 4096).default(4).describe("How many of TPE's trials may train at once."),
-    })
+    .strictObject(
+      {
+        method: z
+          .enum(['grid', 'random', 'tpe'], 'is grid, random or tpe; for ASHA, add stopping: { method: asha }')
+          .default('grid'),
+        trials: whole(1, MAX_TRIALS).optional().describe('How many points to try. By default, the whole grid.'),
+        seed: whole(0, 2 ** 32 - 1).default(0),
+        parallel: whole(1, 4096).default(4).describe("How many of TPE's trials may train at once."),
+      },
+      'is like { method: tpe, trials: 30 }',
+    )
     .prefault({}),
   space: spaceSchema.default({}).describe('The recipe fields to search, or `recipe` itself.'),
   objective: z
@@ -53,12 +59,15 @@ export const sweepSchema = z.strictObject({
     .describe('What to maximise, on the tuning split.'),
   repeats: whole(1, 100).default(1).describe('How many seeds to train each point with.'),
   stopping: z
-    .strictObject({
-      method: z.literal('asha').default('asha'),
-      minEpochs: whole(1, 100_000).default(1).describe('The first rung.'),
-      factor: whole(2, 16).default(3).describe('Each rung is this much longer, and keeps this much fewer trials.'),
-      stage: z.string().optional().describe('The stage that is cut short. By default, the last.'),
-    })
+    .strictObject(
+      {
+        method: z.literal('asha').default('asha'),
+        minEpochs: whole(1, 100_000).default(1).describe('The first rung.'),
+        factor: whole(2, 16).default(3).describe('Each rung is this much longer, and keeps this much fewer trials.'),
+        stage: z.string().optional().describe('The stage that is cut short. By default, the last.'),
+      },
+      'is like { method: asha, minEpochs: 1, factor: 3 }',
+    )
     .optional(),
 });
 
@@ -89,6 +98,23 @@ function recipeNames({ recipe, space }: SweepSpec, path: string): string[] {
   throw new InputError(`${path}: give either recipe, or a list of names as space.recipe.values`);
 }
 
+/** Anything else is taken for a dimension, so that a mistake is told of at the field that it is in. */
+const isGroup = (fields: Fields): boolean =>
+  !isDimension(fields) && Object.values(fields).every((value) => typeof value === 'object');
+
+/** Takes the file as people write it: with empty sections, and with dimensions nested as a recipe's fields are. */
+function parseSweep(text: string, path: string): SweepSpec {
+  const content = parseYaml(text, path);
+  const shape = `a sweep file has the fields ${Object.keys(sweepSchema.shape).join(', ')}`;
+  if (!isFields(content)) throw new InputError(`${path}: expected a YAML mapping; ${shape}`);
+  const unknown = Object.keys(content).find((field) => !Object.hasOwn(sweepSchema.shape, field));
+  if (unknown) throw new InputError(`${path}: unknown field ${unknown}; ${shape}, and a recipe's fields go in set`);
+  const { set, search, space } = content;
+  const dimensions = isFields(space) && dotted(Object.entries(space), isGroup);
+  const flat = dimensions ? Object.fromEntries(dimensions) : space;
+  return check(sweepSchema, { ...content, set: set ?? {}, search: search ?? {}, space: flat ?? {} }, path);
+}
+
 /** `name` is a built-in sweep or a YAML file. */
 export function readSweep(name: string, set: Assignment[] = [], extend?: number): SweepSettings {
   const builtIn = readdirSync(packagePath('sweeps')).map((file) => basename(file, '.yaml'));
@@ -96,7 +122,7 @@ export function readSweep(name: string, set: Assignment[] = [], extend?: number)
   const file = statSync(path, { throwIfNoEntry: false });
   if (!file?.isFile()) throw new InputError(`${name} is neither a file nor a built-in sweep (${builtIn.join(', ')})`);
   if (file.size > MAX_BYTES) throw new InputError(`${path}: a sweep file may be 1 MiB at most`);
-  const written = check(sweepSchema, parseYaml(readFileSync(path, 'utf8'), path), path);
+  const written = parseSweep(readFileSync(path, 'utf8'), path);
   const spec = check(sweepSettingsSchema.shape.spec, { name: basename(path, extname(path)), ...written }, path);
   trialCount(spec);
   return { spec, recipes: recipeNames(spec, path).map((recipe) => readRecipe(recipe, dirname(path))), set, extend };

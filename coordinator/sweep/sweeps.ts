@@ -2,7 +2,6 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../../shared/errors.js';
-import type { Assignment } from '../../shared/recipe/layers.js';
 import type { Conductor, Cursor } from '../conductor.js';
 import type { Folders } from '../folders.js';
 import type { Submission } from '../requests.js';
@@ -12,10 +11,11 @@ import type { Services } from '../services.js';
 import { isOpen, type SweepRecord, type Trial } from '../store/records.js';
 import { Library } from './library.js';
 import type { Node } from './nodes.js';
+import { isSameButForTrials, keptTrials, requeued } from './resubmission.js';
 import { trialCount, type SweepSettings } from './spec.js';
 import { Sweep } from './sweep.js';
 import { TrialStages } from './trial-stages.js';
-import { newTrial } from './trials.js';
+import { Trials } from './trials.js';
 
 /** Throws whatever can be refused from the request alone. */
 export function resolveSweep({ settings, data }: Submission<SweepSettings>, folders: Folders): TrialStages {
@@ -23,16 +23,9 @@ export function resolveSweep({ settings, data }: Submission<SweepSettings>, fold
   const stored = JSON.parse(JSON.stringify({ ...settings, extend: undefined }));
   const stages = new TrialStages(stored, openData(folders, folders.data(data)), folders);
   trialCount(settings.spec);
-  stages.check();
+  stages.checkSpace();
   return stages;
 }
-
-const uncounted = ({ spec, ...rest }: SweepSettings): SweepSettings => ({
-  ...rest,
-  spec: { ...spec, search: { ...spec.search, trials: 0 } },
-});
-
-const searchOf = (settings: SweepSettings): unknown[] => [uncounted(settings).spec.search, settings.spec.space];
 
 export class Sweeps {
   readonly going = new Map<string, Sweep>();
@@ -53,81 +46,45 @@ export class Sweeps {
     const { store, folders } = this.services;
     const { settings, data } = stages;
     const folder = folders.out(join(request.out, settings.spec.name));
-    const [path, planned] = [join(store.root, folder), trialCount(settings.spec)];
+    const path = join(store.root, folder);
     if (store.runs.inFolder(folder)) throw new InputError(`${path} holds a run; use another --out or name`);
     const known = store.sweeps.inFolder(folder);
-    if (request.settings.extend) return this.extend(known, request.settings.extend, settings.set);
-    const cursor = known && this.conductor.cursorOf(known.id);
-    if (cursor) {
-      const going = this.going.get(known.id);
-      if (!isDeepStrictEqual([uncounted(known.settings), known.data], [uncounted(settings), data.path])) {
-        throw new InputError(
-          `${path} holds a sweep that is going, with other settings; pause it first, or use another name`,
-        );
-      }
-      if (going && planned > known.planned) {
-        going.record.planned = planned;
-        going.record.settings.spec.search.trials = settings.spec.search.trials;
-        store.sweeps.put(going.record);
-        going.wake();
-      }
-      return cursor;
-    }
-    if (!known) requireNoModel(store, folder);
-    const [threads, device] = [request.threads ?? known?.threads, request.device ?? known?.device];
-    const id = known?.id ?? newId();
-    // The points stay while the search does. Each is looked at afresh, which costs nothing where its stages are trained.
-    const kept = known && isDeepStrictEqual(searchOf(known.settings), searchOf(settings)) ? store.trials(id) : [];
-    const again = (trial: Trial): Trial =>
-      trial.state === 'cancelled'
-        ? trial
-        : { ...newTrial(trial.number, trial.params, trial.extends), stages: trial.stages };
-    const record: SweepRecord = {
-      id,
+    const asked: SweepRecord = {
+      id: known?.id ?? newId(),
       folder,
       data: data.path,
       state: 'running',
       settings,
-      planned,
+      planned: trialCount(settings.spec),
       stepsTrained: 0,
-      threads,
-      device,
+      threads: request.threads ?? known?.threads,
+      device: request.device ?? known?.device,
     };
-    return this.start(record, stages, () => {
-      store.clearTrials(id);
-      for (const trial of kept) store.putTrial(id, again(trial));
+    if (request.settings.extend) return this.extend(known, asked, request.settings.extend);
+    const cursor = this.conductor.cursorOf(asked.id);
+    if (cursor) {
+      if (!isSameButForTrials(known!, asked)) {
+        throw new InputError(
+          `${path} holds a sweep that is going, with other settings; pause it first, or use another name`,
+        );
+      }
+      this.going.get(asked.id)?.grow(asked);
+      return cursor;
+    }
+    if (!known) requireNoModel(store, folder);
+    return this.start(asked, stages, known ? keptTrials(known, asked, store.trials(known.id)) : []);
+  }
+
+  /** A sweep that failed because no trial finished tries them all again. */
+  resume(record: SweepRecord): Cursor {
+    const again = record.state === 'failed' && !record.best;
+    return this.start(record, undefined, again ? this.services.store.trials(record.id).map(requeued) : undefined);
+  }
+
+  cancelTrial(record: SweepRecord, number: number): void {
+    this.changeTrials(record, (trials) => {
+      if (isOpen(trials.all[number - 1])) trials.update(trials.all[number - 1], { state: 'cancelled' });
     });
-  }
-
-  start(record: SweepRecord, known?: TrialStages, prepare?: () => void): Cursor {
-    const { services, going, library } = this;
-    const { store, folders } = services;
-    const perform = async (signal: AbortSignal) => {
-      const stages = known ?? new TrialStages(record.settings, openData(folders, record.data), folders);
-      const sweep = new Sweep(record, stages, services, library).on('demand', this.admitSoon);
-      going.set(record.id, sweep);
-      return sweep.perform(signal).finally(() => {
-        going.delete(record.id);
-        this.admitSoon();
-      });
-    };
-    const put = (): void => store.sweeps.put(record);
-    return this.conductor.start(
-      { record, put, perform, ending: (outcome) => ({ type: 'sweep', ...outcome }) },
-      prepare,
-    );
-  }
-
-  /** Says whether the trial was still to train. */
-  cancelTrial({ id }: SweepRecord, number: number): boolean {
-    const { store } = this.services;
-    const sweep = this.going.get(id);
-    const trial = sweep?.trials?.all[number - 1] ?? store.trial(id, number);
-    if (!trial || !isOpen(trial)) return false;
-    store.putTrial(id, { ...trial, state: 'cancelled' });
-    sweep?.trials?.end(trial, 'cancelled');
-    sweep?.wake();
-    return true;
   }
 
   /** Each run and sweep on this kind of device. Work that has not chosen yet counts for the kind that it would take. */
@@ -141,24 +98,53 @@ export class Sweeps {
     return [...runs, ...sweeps.map((sweep) => ({ sweep, claim: sweep.claim }))];
   }
 
-  private extend(stored: SweepRecord | undefined, number: number, changes: Assignment[]): Cursor {
-    const { store, folders } = this.services;
-    const origin = stored && store.trial(stored.id, number);
-    if (!stored || !origin) throw new InputError(`--extend ${number}: this sweep has no such trial yet`);
-    if (changes.length === 0) throw new InputError('--extend needs the new length, as in --set epochs=40');
-    const stages = new TrialStages(stored.settings, openData(folders, stored.data), folders);
-    const params = stages.extended(origin.params, changes);
-    stages.check([params]);
-    const sweep = this.going.get(stored.id);
-    const trials = sweep?.trials?.all ?? store.trials(stored.id);
-    const isNew = !trials.some((trial) => trial.extends === number && isDeepStrictEqual(trial.params, params));
-    const put = (): void => void (isNew && store.putTrial(stored.id, newTrial(trials.length + 1, params, number)));
-    const cursor = this.conductor.cursorOf(stored.id);
-    if (!cursor) return this.start({ ...stored, stepsTrained: 0 }, stages, put);
-    put();
-    if (isNew) sweep?.trials?.add(params, number);
+  /** `table` replaces its trials. */
+  private start(record: SweepRecord, resolved?: TrialStages, table?: Trial[]): Cursor {
+    const { services, going, library } = this;
+    const { store } = services;
+    const perform = async (signal: AbortSignal) => {
+      const stages = resolved ?? this.stagesOf(record);
+      const sweep = new Sweep(record, stages, services, library).on('demand', this.admitSoon);
+      going.set(record.id, sweep);
+      return sweep.perform(signal).finally(() => {
+        going.delete(record.id);
+        this.admitSoon();
+      });
+    };
+    const put = (): void => store.sweeps.put(record);
+    return this.conductor.start({ record, put, perform, ending: (outcome) => ({ type: 'sweep', ...outcome }) }, () => {
+      if (table) store.clearTrials(record.id);
+      for (const trial of table ?? []) store.putTrial(record.id, trial);
+    });
+  }
+
+  private stagesOf({ settings, data }: SweepRecord): TrialStages {
+    const { folders } = this.services;
+    return new TrialStages(settings, openData(folders, data), folders);
+  }
+
+  /** Whether or not the sweep is going. */
+  private changeTrials(record: SweepRecord, change: (trials: Trials) => void): void {
+    const sweep = this.going.get(record.id);
+    const trials = sweep?.trials ?? new Trials(this.services.store, record, this.library);
+    change(trials);
     sweep?.wake();
-    return cursor;
+    trials.save();
+  }
+
+  private extend(known: SweepRecord | undefined, { settings, data, device }: SweepRecord, number: number): Cursor {
+    const origin = known && this.services.store.trial(known.id, number);
+    if (!known || !origin) throw new InputError(`--extend ${number}: this sweep has no such trial yet`);
+    const record = { ...known, data, device, stepsTrained: 0 };
+    const stages = this.stagesOf(record);
+    const params = stages.extended(origin.params, settings.set);
+    stages.checked(params);
+    this.changeTrials(known, (trials) => {
+      const isAsked = (trial: Trial): boolean =>
+        trial.extends === number && isDeepStrictEqual(trial.params, params) && (isOpen(trial) || !!trial.metrics);
+      if (!trials.all.some(isAsked)) trials.add(params, number);
+    });
+    return this.conductor.cursorOf(known.id) ?? this.start(record, stages);
   }
 
   private readonly admitSoon = (): void => {
@@ -168,10 +154,8 @@ export class Sweeps {
         const workers = this.services.fleet.members.filter((member) => member.device === device && !member.draining);
         const places = workers.reduce((sum, member) => sum + member.places, 0);
         const claimants = places > 0 ? this.claimants(device) : [];
-        for (const { claimant, stage, reason } of admit(
-          places,
-          claimants.map(({ claim }) => claim),
-        )) {
+        const claims = claimants.map(({ claim }) => claim);
+        for (const { claimant, stage, reason } of admit(places, claims)) {
           // Two sweeps may have been given the same stage.
           if (!this.library.claimed.has(stage.id)) claimants[claimant].sweep!.start(stage, reason);
         }

@@ -2,7 +2,7 @@
 import { InputError } from '../../shared/errors.js';
 import { withRoom } from '../../shared/storage/room.js';
 import { outcomeOf } from '../conductor.js';
-import type { Outcome, RunResult } from '../events/types.js';
+import type { EventBody, Outcome, RunResult } from '../events/types.js';
 import type { RunContext } from '../run/context.js';
 import { performRun } from '../run/run.js';
 import type { Metrics, Progress, RunRecord, SharedStage, StageRecord, SweepRecord } from '../store/records.js';
@@ -52,6 +52,13 @@ function recordOf(node: Node, progress: Progress | undefined, { data, threads, d
   return { id: node.id, folder: folderOf(node.id), shared: true, state: 'running', stages, data, threads, device };
 }
 
+function endOf(outcome: Outcome<RunResult>, { metrics }: SharedStage): Partial<SharedStage> {
+  if (outcome.state === 'failed') return { state: 'failed', error: outcome.error };
+  // A stage that was only being trained again for its checkpoint still has its model.
+  if (outcome.state !== 'finished') return { state: metrics ? 'finished' : 'waiting' };
+  return { state: 'finished', metrics: metricsOf(outcome.result), weightsSha256: outcome.result.weightsSha256 };
+}
+
 export async function trainNode(node: Node, reason: string, context: NodeContext): Promise<Outcome<RunResult>> {
   const { sweep, store, library, signal, log, onTrained } = context;
   const entry = library.entry(node);
@@ -61,16 +68,8 @@ export async function trainNode(node: Node, reason: string, context: NodeContext
     library.change(entry, { ...changes, checkpointBytes: library.checkpoints(node.id).bytes() });
     sweep.stepsTrained += trained;
     const { id, state, step, steps, error } = entry;
-    const event = {
-      type: 'stage' as const,
-      stage: node.stage.name,
-      id,
-      state,
-      step,
-      steps,
-      reason: changes.reason,
-      error,
-    };
+    const { reason } = changes;
+    const event: EventBody = { type: 'stage', stage: node.stage.name, id, state, step, steps, reason, error };
     await patiently(() => store.commit(sweep.id, () => [store.stages.put(entry), store.sweeps.put(sweep)], [event]));
     library.keepWithinBudget();
   }
@@ -94,12 +93,6 @@ export async function trainNode(node: Node, reason: string, context: NodeContext
   });
   const ended = record && { ...record, state: outcome.state };
   if (ended) await patiently(() => store.commit(node.id, () => store.runs.put(ended), [{ type: 'run', ...outcome }]));
-  if (outcome.state === 'finished') {
-    await report({
-      state: 'finished',
-      metrics: metricsOf(outcome.result),
-      weightsSha256: outcome.result.weightsSha256,
-    });
-  } else await report(outcome.state === 'failed' ? { state: 'failed', error: outcome.error } : { state: 'waiting' });
+  await report(endOf(outcome, entry));
   return outcome;
 }

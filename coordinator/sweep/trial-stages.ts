@@ -1,4 +1,5 @@
 // From a trial's parameters to its stages' settings.
+import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../../shared/errors.js';
 import type { Assignment } from '../../shared/recipe/layers.js';
 import { stageNames, stagesOf } from '../../shared/recipe/load.js';
@@ -8,6 +9,7 @@ import type { DataSource } from '../run/data-source.js';
 import { checkFit } from '../run/run.js';
 import { extremes, type Params } from '../search/space.js';
 import { rungStage } from './asha.js';
+import { dotted, isOfStage } from './fields.js';
 import { BadPoint, type SweepSettings } from './spec.js';
 
 export class TrialStages {
@@ -24,45 +26,54 @@ export class TrialStages {
     const source = recipes.find((recipe) => recipe.name === name);
     if (!source) throw new InputError(`the sweep has no recipe ${name}`);
     const [own, anyone] = [stageNames(source), recipes.flatMap(stageNames)];
-    const reaches = (names: string[], [field]: Assignment): boolean => names.includes(field.split('.')[0]);
+    const commanded = dotted(set);
     // As in `train`, the command line's field reaches every stage, whatever a file says of one.
     const overridden = (field: string): boolean =>
-      set.some(([general]) => anyone.some((stage) => field === `${stage}.${general}`));
+      commanded.some(([general]) => anyone.some((stage) => `${field}.`.startsWith(`${stage}.${general}.`)));
     const given = [
-      ...Object.entries(spec.set).filter(([field]) => !overridden(field)),
-      ...set,
-      ...Object.entries(fields),
+      ...dotted(Object.entries(spec.set)).filter(([field]) => !overridden(field)),
+      ...commanded,
+      ...dotted(Object.entries(fields)),
     ];
     // Otherwise a field of one stage lies over a field of all. It is left out for a recipe that has no such stage.
-    const assignments = [...given.filter((one) => !reaches(anyone, one)), ...given.filter((one) => reaches(own, one))];
+    const assignments = [
+      ...given.filter(([field]) => !isOfStage(anyone, field)),
+      ...given.filter(([field]) => isOfStage(own, field)),
+    ];
     const stages = withTeacherFiles(stagesOf(source, this.data.recipeLayer, assignments), this.folders.teacher);
     for (const { recipe } of stages) recipe.seed = (recipe.seed + repeat) % 2 ** 32;
     return stages;
   }
 
   /** A change that names no stage is for the last, so that all before it stay as they were trained. */
-  extended(params: Params, changes: Assignment[]): Params {
+  extended(params: Params, set: Assignment[]): Params {
+    // The command that began the sweep may be repeated whole.
+    const changes = set.filter((change) => !this.settings.set.some((old) => isDeepStrictEqual(old, change)));
+    if (changes.length === 0) throw new InputError('--extend needs the new length, as in --set epochs=40');
     const names = this.of(params).map(({ name }) => name);
-    const prefix = (field: string): string =>
-      names[0] === MAIN_STAGE || names.includes(field.split('.')[0]) ? '' : `${names.at(-1)}.`;
-    return { ...params, ...Object.fromEntries(changes.map(([field, value]) => [prefix(field) + field, value])) };
+    const named = (field: string): string =>
+      names[0] === MAIN_STAGE || isOfStage(names, field) ? field : `${names.at(-1)}.${field}`;
+    return { ...params, ...Object.fromEntries(dotted(changes).map(([field, value]) => [named(field), value])) };
+  }
+
+  /** The first repeat's stages, if they can be trained and compared on this data. */
+  checked(params: Params): Stage[] {
+    const { spec } = this.settings;
+    try {
+      const stages = this.of(params);
+      checkFit(stages, this.data);
+      rungStage(spec, stages);
+      if (stages.every(({ recipe }) => this.data.dataset(recipe).tuning.clips.length > 0)) return stages;
+      throw new InputError('a sweep compares trials on the tuning split, and this data set has none');
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      const where = Object.keys(params).length > 0 ? `, at ${JSON.stringify(params)}` : '';
+      throw new BadPoint(`sweep ${spec.name}${where}: ${error.message}`);
+    }
   }
 
   /** Tries every bound and listed value, so that a mistake shows now rather than hours on. Returns their stages. */
-  check(points = extremes(this.settings.spec.space)): Stage[][] {
-    const { spec } = this.settings;
-    return points.map((params) => {
-      try {
-        const stages = this.of(params);
-        checkFit(stages, this.data);
-        rungStage(spec, stages);
-        if (stages.every(({ recipe }) => this.data.dataset(recipe).tuning.clips.length > 0)) return stages;
-        throw new InputError('a sweep compares trials on the tuning split, and this data set has none');
-      } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-        const where = Object.keys(params).length > 0 ? `, at ${JSON.stringify(params)}` : '';
-        throw new BadPoint(`sweep ${spec.name}${where}: ${error.message}`);
-      }
-    });
+  checkSpace(): Stage[] {
+    return extremes(this.settings.spec.space).flatMap((params) => this.checked(params));
   }
 }

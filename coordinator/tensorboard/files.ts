@@ -88,7 +88,7 @@ export class TensorBoardFiles {
   private placeOf(sweep: string, id: string, name: string): string {
     const { store, sweeps } = this.parts;
     const { library } = sweeps;
-    const trials = sweeps.going.get(sweep)?.trials?.all ?? store.trials(sweep);
+    const trials = sweeps.going.get(sweep)?.trials.all ?? store.trials(sweep);
     const { lineage } = library.byId(id);
     for (const fits of [(other: string) => other === id, (other: string) => library.byId(other).lineage === lineage]) {
       for (const { number, stages } of trials) {
