@@ -87,8 +87,9 @@ function assemble(services: Services, diskBudget: number): Omit<Coordinator, 'cl
 }
 
 /** Goes on with what was going when the last coordinator stopped. */
-export function resumeInterrupted({ store, runs, sweeps }: Coordinator): void {
-  const interrupted = ({ state }: { state: string }): boolean => state === 'running' || state === 'stopped';
+export function resumeInterrupted({ store, conductor, runs, sweeps }: Coordinator): void {
+  const interrupted = ({ id, state }: { id: string; state: string }): boolean =>
+    (state === 'running' || state === 'stopped') && !conductor.cursorOf(id);
   for (const record of store.runs.all().filter(interrupted)) runs.start(record);
   for (const record of store.sweeps.all().filter(interrupted)) sweeps.resume(record);
 }

@@ -59,6 +59,8 @@ export async function coordinatorCommand(options: ServeOptions): Promise<void> {
     coordinator.conductor.on('state', ({ id, folder, state, error }) =>
       log(`${folder} is ${state}${error ? `: ${error}` : ''}`, { id, folder, state }),
     );
+    // Before any wait: a client that is back already would be told that its work has stopped.
+    resumeInterrupted(coordinator);
     if (options.dashboard !== false) {
       dashboard = await serveDashboard({
         ...attendedBy(coordinator),
@@ -70,7 +72,6 @@ export async function coordinatorCommand(options: ServeOptions): Promise<void> {
       });
       log(`The dashboard is at ${dashboard.url}, and asks for the clients' token`, { dashboard: dashboard.url });
     }
-    resumeInterrupted(coordinator);
     if (health) {
       const pages = { '/scale': () => ({ wanted: wantedWorkers(coordinator.sweeps) }) };
       await serveHealth(health, { metrics: coordinatorMetrics(coordinator), ready: () => !signal.aborted, pages });

@@ -1,7 +1,8 @@
 // Loaded into a scenario's processes, so that a fault can come at a chosen moment. It changes no number: it notes each
-// step that an engine begins, and makes a step or a write take longer.
+// step that an engine begins, and makes a step, a write or a start take longer.
 import { appendFileSync, readFileSync, readlinkSync } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { Server } from 'node:http';
 import { join } from 'node:path';
 
 const folder = process.env.FAULT_PROBE;
@@ -53,5 +54,13 @@ async function probeWrites() {
   await sample.close();
 }
 
+/** Gives clients the time to come back before the coordinator has started its dashboard. */
+function probeStart() {
+  around(Server.prototype, 'listen', function (proceed) {
+    setTimeout(proceed, orders().startMilliseconds ?? 0);
+    return this;
+  });
+}
+
 if (process.argv[1].endsWith('engine-process.js')) await probeEngine();
-else if (process.argv[2] === 'coordinator') await probeWrites();
+else if (process.argv[2] === 'coordinator') await probeWrites().then(probeStart);

@@ -52,6 +52,7 @@ export async function coordinatorKilled(options) {
 export const coordinatorStopped = ({ long }) =>
   withRig(async (rig) => {
     await rig.startFleet();
+    rig.progress.order({ startMilliseconds: 1000 });
     for (const work of long ? RUNS_AND_SWEEP : RUNS_AND_SWEEP.slice(1, 2)) {
       const events = await watched(rig, work, async ({ id }) => {
         await restart(rig, 'SIGTERM');

@@ -13,7 +13,7 @@ async function saysAgain(process, pattern, count = 1) {
   await until(() => times(process, pattern) >= before + count, pattern);
 }
 
-export const coordinatorDisk = () =>
+export const coordinatorDisk = ({ long }) =>
   withRig(async (rig) => {
     const disk = await mountSmallDisk(rig);
     await rig.startFleet({ out: disk.folder, seenAt: disk.seenAt, launch: disk.launch });
@@ -25,7 +25,10 @@ export const coordinatorDisk = () =>
         await saysAgain(rig.coordinator, /Waiting for room on the disk/);
         const { runs, sweeps } = await rig.client.status(job.id);
         assert.equal([...runs, ...sweeps][0].state, 'running');
+        const stops = long && !next;
+        if (stops) assert.equal((await rig.coordinator.kill('SIGTERM')).code, 0);
         disk.free();
+        if (stops) await rig.restartCoordinator();
         if (next) await rig.progress.holdAt(next);
       }
       await rig.finish(job);

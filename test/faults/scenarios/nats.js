@@ -24,7 +24,7 @@ export const nats = () =>
       await restart();
       await watcher.prints(/"epoch":2,/);
 
-      await server.kill('SIGTERM');
+      await server.kill('SIGINT');
       await rig.finish(job);
       await restart(scratch());
       const events = await eventsOf(rig.client, job.id);
