@@ -9,8 +9,8 @@ const STAGES_SHOWN = 8;
 
 export class SweepDisplay extends Panel {
   private planned = 1;
+  private ended = 0;
   private best?: { trial: number; objective: number };
-  private readonly ended = new Set<number>();
   private readonly workers = new Set<string>();
   private readonly training = new Map<string, string>();
 
@@ -19,9 +19,9 @@ export class SweepDisplay extends Panel {
     if (isEnding(event)) return this.close();
     if (this.take(event)) this.log(describe(event));
     const { ended, workers, best } = this;
-    const planned = Math.max(this.planned, ended.size);
+    const planned = Math.max(this.planned, ended);
     const lead = best ? `  best ${best.objective.toFixed(4)} (trial ${best.trial})` : '';
-    const summary = `${bar(ended.size / planned)} ${ended.size}/${planned} trials  ${counted(workers.size, 'worker')}${lead}`;
+    const summary = `${bar(ended / planned)} ${ended}/${planned} trials  ${counted(workers.size, 'worker')}${lead}`;
     this.update([summary, ...[...this.training.values()].slice(0, STAGES_SHOWN)], false);
   }
 
@@ -29,7 +29,7 @@ export class SweepDisplay extends Panel {
   private take(event: RunEvent): boolean {
     switch (event.type) {
       case 'sweep':
-        if (event.state === 'running') this.planned = event.trials;
+        if (event.state === 'running') [this.planned, this.ended, this.best] = [event.trials, event.ended, event.best];
         this.training.clear();
         return true;
       case 'worker':
@@ -43,9 +43,10 @@ export class SweepDisplay extends Panel {
       case 'trial': {
         const { trial, state, metrics } = event;
         if (state === 'running') return false;
-        this.ended.add(trial);
-        if (state === 'finished' && metrics!.objective > (this.best?.objective ?? -1))
-          this.best = { trial, objective: metrics!.objective };
+        this.ended++;
+        if (state !== 'finished') return true;
+        const [{ objective }, { best }] = [metrics!, this];
+        if (!best || (objective - best.objective || best.trial - trial) > 0) this.best = { trial, objective };
         return true;
       }
       default:

@@ -67,7 +67,6 @@ export function formatPlan({ name, trials, stages, steps, stepsUnshared, notes }
       ];
     });
   const total = `${counted(stages.length, 'stage')} and ${steps} steps, where separate runs would take ${stepsUnshared}`;
-  return [`Sweep ${name}: ${counted(trials.length, 'trial')}`, columns(branch(undefined, '')), total, ...notes].join(
-    '\n',
-  );
+  const tree = stages.length > 0 ? [columns(branch(undefined, ''))] : [];
+  return printable([`Sweep ${name}: ${counted(trials.length, 'trial')}`, ...tree, total, ...notes].join('\n'));
 }

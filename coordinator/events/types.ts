@@ -52,7 +52,10 @@ export interface SweepResult {
   stepsTrained: number;
 }
 
-export type SweepNews = { state: 'running'; trials: number; objective: string } | Outcome<SweepResult>;
+/** Of its `trials`, `ended` had ended before this start, and `best` is the best of those. */
+export type SweepNews =
+  | { state: 'running'; trials: number; ended: number; best?: { trial: number; objective: number }; objective: string }
+  | Outcome<SweepResult>;
 
 export type EventBody = { stage?: string } & (
   | ({ type: 'run' } & RunNews)

@@ -25,10 +25,36 @@ export function cutAtRung(spec: SweepSpec, stages: Stage[], rung: number, data: 
   return [...stages.slice(0, index), { ...stage, recipe }];
 }
 
-/** Whether the trial is in the best 1 / `factor` at its latest rung. A tie goes on: early scores are often all 0. */
-export function survives(trial: Trial, earlier: Trial[], factor: number): boolean {
-  const rung = trial.rungs.length - 1;
-  const rivals = earlier.filter(({ rungs }) => rungs.length > rung).map(({ rungs }) => rungs[rung]);
-  const kept = Math.max(1, Math.floor((rivals.length + 1) / factor));
-  return rivals.filter((value) => value > trial.rungs[rung]).length < kept;
+/** How many of the scores, which are in falling order, lie above this one. */
+function countAbove(scores: number[], score: number): number {
+  let [low, high] = [0, scores.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (scores[middle] > score) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** Trials mostly ask in their order, so each rung's scores are gathered once. */
+export class Rungs {
+  /** For each rung, the scores of the first `counted` trials, of those that reached it. */
+  private readonly rungs: { counted: number; scores: number[] }[] = [];
+
+  constructor(private readonly trials: Trial[]) {}
+
+  /**
+   * Whether the trial is in the best 1 / `factor` at its latest rung, which those before it have reached if they ever
+   * will. A tie goes on: early scores are often all 0.
+   */
+  survives({ number, rungs: own }: Trial, factor: number): boolean {
+    const index = own.length - 1;
+    if (!this.rungs[index] || this.rungs[index].counted >= number) this.rungs[index] = { counted: 0, scores: [] };
+    const rung = this.rungs[index];
+    for (; rung.counted < number - 1; rung.counted++) {
+      const score = this.trials[rung.counted].rungs.at(index);
+      if (score !== undefined) rung.scores.splice(countAbove(rung.scores, score), 0, score);
+    }
+    return countAbove(rung.scores, own[index]) < Math.max(1, Math.floor((rung.scores.length + 1) / factor));
+  }
 }

@@ -1,7 +1,7 @@
 // Moves a sweep's trials on: proposes them, works out the stages that each waits for, and settles them as those end.
 import { isDeepStrictEqual } from 'node:util';
 import { isOpen, type Trial } from '../store/records.js';
-import { cutAtRung, survives } from './asha.js';
+import { cutAtRung, Rungs } from './asha.js';
 import type { Library } from './library.js';
 import type { Naming, Node } from './nodes.js';
 import { nextPoint } from './propose.js';
@@ -34,6 +34,7 @@ export class Search {
   private readonly spec: SweepSpec;
   /** All but those that extend another. */
   private readonly searched: Trial[];
+  private readonly rungs: Rungs;
   private readonly goals = new Map<Trial, Goal | undefined>();
   /** How many trials have come into the window. */
   private entered = 0;
@@ -45,6 +46,7 @@ export class Search {
     private readonly library: Library,
   ) {
     this.spec = stages.settings.spec;
+    this.rungs = new Rungs(trials.all);
     this.searched = trials.all.filter((trial) => !trial.extends);
   }
 
@@ -154,8 +156,7 @@ export class Search {
       trials.update(trial, { ...scores, rungs: [...trial.rungs, scores.metrics!.objective] });
     }
     if (slowest < trial.rungs.length) return;
-    const earlier = trials.all.slice(0, trial.number - 1);
-    if (!survives(trial, earlier, this.spec.stopping!.factor)) return trials.update(trial, { state: 'pruned' });
+    if (!this.rungs.survives(trial, this.spec.stopping!.factor)) return trials.update(trial, { state: 'pruned' });
     trials.update(trial, { passed: trial.passed + 1 });
     this.goals.set(trial, undefined);
   }

@@ -77,8 +77,12 @@ export class Sweep extends EventEmitter<{ demand: []; wake: [] }> {
   async perform(signal: AbortSignal): Promise<SweepResult> {
     const { record, trials, stages, library } = this;
     const { store, fleet, prefer, log } = this.services;
-    const { spec } = record.settings;
-    store.append(record.id, { type: 'sweep', state: 'running', trials: record.planned, objective: spec.objective });
+    store.append(record.id, {
+      type: 'sweep',
+      state: 'running',
+      objective: record.settings.spec.objective,
+      ...trials.standing,
+    });
     const hardware = await hardwareOf(fleet, { device: record.device ?? prefer, threads: record.threads }, signal);
     Object.assign(record, hardware);
     const naming = new Naming({ release: release(), ...hardware }, (recipe) => this.nameData(recipe, signal));

@@ -10,6 +10,7 @@ import { checkFit } from '../run/run.js';
 import { extremes, type Params } from '../search/space.js';
 import { rungStage } from './asha.js';
 import { dotted, isOfStage } from './fields.js';
+import { blindPoint } from './propose.js';
 import { BadPoint, type SweepSettings } from './spec.js';
 
 export class TrialStages {
@@ -74,6 +75,12 @@ export class TrialStages {
 
   /** Tries every bound and listed value, so that a mistake shows now rather than hours on. Returns their stages. */
   checkSpace(): Stage[] {
-    return extremes(this.settings.spec.space).flatMap((params) => this.checked(params));
+    const { spec } = this.settings;
+    const points = extremes(spec.space);
+    // Whole bounds would hide that a field takes no fractions.
+    const inner = Object.entries(spec.space)
+      .filter(([, { range, log }]) => range ?? log)
+      .map(([name, dimension]) => ({ ...points[0], ...blindPoint({ ...spec, space: { [name]: dimension } }, 1) }));
+    return [...points, ...inner].flatMap((params) => this.checked(params));
   }
 }

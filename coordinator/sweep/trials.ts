@@ -1,7 +1,7 @@
 // A sweep's table of trials, and what of it the store has yet to hear.
 import type { EventBody } from '../events/types.js';
 import type { Params } from '../search/space.js';
-import type { SweepRecord, Trial } from '../store/records.js';
+import { isOpen, type SweepRecord, type Trial } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import type { Library } from './library.js';
 
@@ -33,6 +33,19 @@ export class Trials {
     this.all = store.trials(record.id);
   }
 
+  private get best(): Trial | undefined {
+    return this.all[(this.record.best ?? 0) - 1];
+  }
+
+  get standing(): { trials: number; ended: number; best?: { trial: number; objective: number } } {
+    const { all, best } = this;
+    return {
+      trials: this.record.planned + all.filter((trial) => trial.extends).length,
+      ended: all.filter((trial) => !isOpen(trial)).length,
+      best: best && { trial: best.number, objective: best.metrics!.objective },
+    };
+  }
+
   add(params: Params, origin?: number): Trial {
     const number = this.all.length + 1;
     const trial: Trial = { number, extends: origin, params, state: 'queued', stages: [], ...unscored() };
@@ -44,7 +57,7 @@ export class Trials {
   update(trial: Trial, changes: Partial<Trial>): void {
     if (!this.unsaved.has(trial)) this.unsaved.set(trial, trial.state);
     Object.assign(trial, changes);
-    if (isBetter(trial, this.all[(this.record.best ?? 0) - 1])) this.record.best = trial.number;
+    if (isBetter(trial, this.best)) this.record.best = trial.number;
   }
 
   forgetScores(): void {

@@ -116,6 +116,7 @@ test.serial('a bad sweep is refused by name, and nothing is created', async (t) 
     assertRefuses(t, ['sweep', sweepFile({ recipe: 'baseline', ...spec }), '--data', data, '--out', out], pattern);
   await refuses({ space: { lerningRate: { values: [1] } } }, /at \{"lerningRate":1\}: .*unknown field lerningRate/);
   await refuses({ space: { 'model.dropout': { range: [0, 1], points: 3 } } }, /"model.dropout":1.*model\.dropout/);
+  await refuses({ space: { epochs: { range: [1, 2], points: 3 } } }, /"epochs":1.5.*epochs: /);
   await refuses({ objective: 'testPsds1' }, /objective: .* never the test split/);
   await refuses({ search: { method: 'tpe' } }, /tpe needs to be told how many trials/);
   await refuses({ space: { seed: { int: [0, 1e9] } } }, /the grid has 1000000001 points/);

@@ -5,7 +5,7 @@ import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { sweepCsv } from '../../dist/coordinator/status/csv.js';
 import { Store } from '../../dist/coordinator/store/store.js';
-import { survives } from '../../dist/coordinator/sweep/asha.js';
+import { Rungs } from '../../dist/coordinator/sweep/asha.js';
 import { evictions } from '../../dist/coordinator/sweep/budget.js';
 import { overRepeats } from '../../dist/coordinator/sweep/repeats.js';
 import { scratch } from '../helpers/files.js';
@@ -27,14 +27,16 @@ test("an interval is Student's, at odd and even degrees of freedom", (t) => {
 
 test('a rung keeps the best third so far, and ties', (t) => {
   const earlier = [[0.9], [0.8, 0.1], [0.1], [0.2], [0.3], []].map((rungs) => ({ rungs }));
+  const rungs = new Rungs(earlier);
   t.deepEqual(
-    [0.85, 0.8, 0.79].map((value) => survives({ rungs: [value] }, earlier, 3)),
+    [0.85, 0.8, 0.79].map((value) => rungs.survives({ number: 7, rungs: [value] }, 3)),
     [true, true, false],
   );
   t.deepEqual(
-    [0.1, 0.05].map((value) => survives({ rungs: [1, value] }, earlier, 3)),
+    [0.1, 0.05].map((value) => rungs.survives({ number: 7, rungs: [1, value] }, 3)),
     [true, false],
   );
+  t.false(rungs.survives({ number: 2, rungs: [0.85] }, 3), 'later trials are no rivals');
 });
 
 test('eviction meets the budget if it can, never takes what is needed, and takes parents last', (t) => {

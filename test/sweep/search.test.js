@@ -50,6 +50,10 @@ test.serial('duplicates and shorter lengths cost nothing, and a sweep grows by t
   t.is((await sweep(spec(12, 3))).stepsTrained, 6);
   const extended = await sweep(spec(12, 3), { extend: 2, set: [['epochs', 7]] });
   t.like(extended, { stepsTrained: 12, planned: 13 });
+  t.like(
+    extended.events.find(({ type }) => type === 'sweep'),
+    { state: 'running', trials: 13, ended: 12 },
+  );
   t.like(extended.trials[12], { extends: 2, state: 'finished', params: { ...more.trials[1].params, epochs: 7 } });
   t.like(await sweep(spec(12, 3), { extend: 2, set: [['epochs', 7]] }), { stepsTrained: 0, planned: 13 });
 });
