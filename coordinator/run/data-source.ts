@@ -13,7 +13,7 @@ const oneAtATime = pLimit(1);
 export class DataSource {
   readonly recipeLayer: Fields;
   private readonly datasets = new Map<string, Dataset>();
-  private readonly preparations = new Map<string, Promise<PreparedData>>();
+  private readonly preparations = new Map<string, { prepared: Promise<PreparedData>; signal?: AbortSignal }>();
 
   constructor(
     readonly path: string,
@@ -35,9 +35,14 @@ export class DataSource {
     if (!preparations.has(key)) {
       if (preparations.size >= PREPARED_KEPT) preparations.delete(preparations.keys().next().value!);
       const prepared = oneAtATime(() => prepareData(this.dataset(recipe), recipe, pretrained, preparation));
-      preparations.set(key, prepared);
+      preparations.set(key, { prepared, signal: preparation.signal });
       prepared.catch(() => preparations.delete(key));
     }
-    return preparations.get(key)!;
+    const { prepared, signal } = preparations.get(key)!;
+    return prepared.catch((error) => {
+      // The stage that began it was halted, which is no reason for this one to fail.
+      if (signal?.aborted && !preparation.signal?.aborted) return this.prepared(recipe, pretrained, preparation);
+      throw error;
+    });
   }
 }
