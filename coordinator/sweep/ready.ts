@@ -8,7 +8,7 @@ const missing = ({ parent, teacher }: Node, library: Library): Node[] => [
 ];
 
 /** The stages that have to be trained on the way to the `goals`, in their order. Each comes once. */
-export function* neededNodes(goals: Node[], library: Library): Generator<Node> {
+function* neededNodes(goals: Node[], library: Library): Generator<Node> {
   const seen = new Set<string>();
   function* towards(node: Node): Generator<Node> {
     if (seen.has(node.id)) return;
@@ -19,11 +19,13 @@ export function* neededNodes(goals: Node[], library: Library): Generator<Node> {
   for (const goal of goals) if (!library.isScored(goal)) yield* towards(goal);
 }
 
+export const neededIds = (goals: Node[], library: Library): Set<string> =>
+  new Set([...neededNodes(goals, library)].map(({ id }) => id));
+
 /** Those that can start now. */
 export function* readyNodes(goals: Node[], library: Library, failures: ReadonlyMap<string, string>): Generator<Node> {
   let needed: Set<string> | undefined;
-  const isComing = (id: string): boolean =>
-    !failures.has(id) && (needed ??= new Set([...neededNodes(goals, library)].map((node) => node.id))).has(id);
+  const isComing = (id: string): boolean => !failures.has(id) && (needed ??= neededIds(goals, library)).has(id);
 
   /** Its steps are the start of this one's, and would otherwise be trained twice. */
   const waitsForShorter = (node: Node): boolean =>

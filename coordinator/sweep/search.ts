@@ -5,6 +5,7 @@ import { cutAtRung, Rungs } from './asha.js';
 import type { Library } from './library.js';
 import type { Naming, Node } from './nodes.js';
 import { nextPoint } from './propose.js';
+import { neededIds, readyNodes } from './ready.js';
 import { overRepeats } from './repeats.js';
 import { BadPoint, OBJECTIVES, trialCount, type SweepSpec } from './spec.js';
 import type { TrialStages } from './trial-stages.js';
@@ -12,6 +13,8 @@ import type { Trials } from './trials.js';
 
 /** Trials whose stages are worked out at one time: more than any pool trains at once. */
 const WINDOW = 4096;
+/** Trials that are looked at before any starts, so that a longer stage knows to wait for a shorter one. */
+const LOOKAHEAD = 256;
 /** The longest that proposing trials, or naming their stages, keeps the coordinator from its workers. */
 const SLICE_MILLISECONDS = 25;
 /** Enough to meet each teacher file that a sweep is likely to compare. Other changes show in every trial. */
@@ -38,6 +41,7 @@ export class Search {
   private readonly goals = new Map<Trial, Goal | undefined>();
   /** How many trials have come into the window. */
   private entered = 0;
+  private lookahead = LOOKAHEAD;
 
   constructor(
     private readonly trials: Trials,
@@ -55,9 +59,13 @@ export class Search {
     return searched.length >= trialCount(this.spec) && goals.size === 0 && entered === trials.all.length;
   }
 
-  /** In the trials' order. */
-  wanted(): Node[] {
-    return [...this.goals.values()].flatMap((goal) => goal?.nodes ?? []);
+  ready(): Iterable<Node> {
+    return this.lookahead > 0 ? [] : readyNodes(this.wanted(), this.library, this.failures);
+  }
+
+  /** The ids of the stages that have yet to be trained for the trials in the window. */
+  needed(): Set<string> {
+    return neededIds(this.wanted(), this.library);
   }
 
   markRunning(id: string): void {
@@ -87,9 +95,17 @@ export class Search {
     const isOver = timeSlice();
     for (const [trial] of aimless) {
       await this.aim(trial);
+      this.lookahead--;
       if (isOver()) break;
     }
-    return proposing || aimless.length > 0;
+    const more = proposing || aimless.length > 0;
+    if (!more) this.lookahead = 0;
+    return more;
+  }
+
+  /** In the trials' order. */
+  private wanted(): Node[] {
+    return [...this.goals.values()].flatMap((goal) => goal?.nodes ?? []);
   }
 
   /** Says whether it ran out of time. */

@@ -15,7 +15,6 @@ import type { SweepReport } from '../status/types.js';
 import type { SweepRecord } from '../store/records.js';
 import type { Library } from './library.js';
 import { Naming, type NamedData, type Node } from './nodes.js';
-import { neededNodes, readyNodes } from './ready.js';
 import { writeResults } from './results.js';
 import { Search } from './search.js';
 import { trainNode } from './train-node.js';
@@ -50,12 +49,11 @@ export class Sweep extends EventEmitter<{ demand: []; wake: [] }> {
   }
 
   get claim(): Claimant<Node> {
-    const { search, library } = this;
     const started = [...this.started.values()];
     return {
       started: started.length,
       training: started.reduce((sum, { node, training }) => sum + (training ? node.shards : 0), 0),
-      ready: search ? readyNodes(search.wanted(), library, search.failures) : [],
+      ready: this.search?.ready() ?? [],
     };
   }
 
@@ -170,7 +168,7 @@ export class Sweep extends EventEmitter<{ demand: []; wake: [] }> {
 
   /** Those of trials that were cancelled, or that failed in another repeat. */
   private haltUnneeded(search: Search): void {
-    const needed = new Set([...neededNodes(search.wanted(), this.library)].map(({ id }) => id));
+    const needed = search.needed();
     for (const [id, { node, halt }] of this.started) {
       if (!needed.has(id) && !this.library.isContinuable(node)) halt.abort(new Halted('cancelled'));
     }

@@ -4,10 +4,13 @@ import { join } from 'node:path';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import { resumeInterrupted } from '../../dist/coordinator/coordinator.js';
+import { DataSource } from '../../dist/coordinator/run/data-source.js';
 import { steer } from '../../dist/coordinator/steering.js';
 import { isOpen } from '../../dist/coordinator/store/records.js';
+import { CPU } from '../../dist/shared/engine/devices.js';
 import { Random } from '../../dist/shared/random.js';
-import { tinyData, until } from '../helpers/cli.js';
+import { loadRecipe } from '../../dist/shared/recipe/load.js';
+import { TINY, tinyData, until } from '../helpers/cli.js';
 import { scratch } from '../helpers/files.js';
 import { simulatedFleet } from './helpers.js';
 
@@ -158,4 +161,14 @@ test.serial('a trial that maxSteps ends before the first rung is finished, not p
   const { sweep } = await simulatedFleet(t, data);
   const { trials } = await sweep(oneEpoch(rates(4), { set: { epochs: 9, maxSteps: 2 }, stopping: {} }));
   t.deepEqual(new Set(trials.map(({ state }) => state)), new Set(['finished']));
+});
+
+test.serial('a stage gets its features though the stage that began extracting them is halted', async (t) => {
+  const [source, recipe, halt] = [new DataSource(data), loadRecipe(TINY, ['features.hop=500']), new AbortController()];
+  const [halted, other] = [halt, new AbortController()].map(({ signal }) =>
+    source.prepared(recipe, undefined, { device: CPU, signal, onProgress() {} }),
+  );
+  halt.abort(new Error('cancelled'));
+  await t.throwsAsync(halted);
+  t.true((await other).features.size > 0);
 });
