@@ -58,12 +58,14 @@ export interface Subject {
   trial: number;
 }
 
-/** Values by the epoch, which need not be whole. */
-export type Line = [epochs: number[], values: number[]];
+/** Values by the epoch, which need not be whole. A null breaks the line. */
+export type Line = [epochs: number[], values: (number | null)[]];
 
 export interface StageCurves {
   name: string;
   epochs: number;
+  /** It goes on with an earlier stage's weights. */
+  continues: boolean;
   /** By `step/TERM`, `epoch/TERM` and `tuning/FIGURE`. */
   lines: Record<string, Line>;
 }

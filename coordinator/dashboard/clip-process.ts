@@ -2,6 +2,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeAudio } from '../../shared/audio/decode.js';
+import { confinedTo } from '../../shared/data/confine.js';
 import { dataOptions, readDataset, type Clip, type Dataset } from '../../shared/data/dataset.js';
 import { wavFile } from '../../shared/data/synthetic.js';
 import { loadModel, type Detection, type Detector } from '../../shared/detection/load.js';
@@ -22,7 +23,7 @@ type AskedClip = Asked<Subject & { split: Split; clip: number }>;
 let data: { key: string; dataset: Dataset } | undefined;
 let model: { key: string; detector: Detector } | undefined;
 
-function find(asked: AskedClip): Scored & { clips: Clip[] } {
+function find(asked: AskedClip): Scored & { clips: Clip[]; within?: string } {
   const { root, confined } = asked.scope;
   const scored = lastScored(asked.scope, chainOf(asked));
   if (!scored) throw new InputError('there is no model yet');
@@ -32,12 +33,14 @@ function find(asked: AskedClip): Scored & { clips: Clip[] } {
   const options = { ...dataOptions(scored.stage.recipe), within };
   const key = JSON.stringify([path, options, asked.work]);
   if (data?.key !== key) data = { key, dataset: readDataset(path, options) };
-  return { ...scored, clips: data.dataset[asked.split].clips };
+  return { ...scored, within, clips: data.dataset[asked.split].clips };
 }
 
 function findClip(asked: AskedClip): Scored & Clip {
   const { clips, ...scored } = find(asked);
   if (!clips[asked.clip]) throw new InputError('there is no such clip');
+  // It may have become a link since it was listed.
+  confinedTo(scored.within)(clips[asked.clip].path);
   return { ...scored, ...clips[asked.clip] };
 }
 

@@ -96,5 +96,6 @@ export function curvesOf(store: Store, link: Link, kinOf: (lineage: string) => s
       ),
     ];
   });
-  return { name: row.name, epochs: row.steps / stepsPerEpoch, lines: Object.fromEntries(lines) };
+  const continues = Boolean(link.begun?.stage.continues);
+  return { name: row.name, continues, epochs: row.steps / stepsPerEpoch, lines: Object.fromEntries(lines) };
 }

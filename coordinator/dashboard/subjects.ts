@@ -38,10 +38,10 @@ export const shownIn = (scope: Scope): Selection => select(storeOf(scope), scope
 export const stateOf = ({ state }: WorkRecord, { attended }: Scope): WorkState =>
   state === 'running' && !attended ? 'stopped' : state;
 
-export function stageRow({ name, state, step, steps, error, reason }: SharedStage, going: boolean): StageRow {
+export function stageRow({ name, state, step, steps, metrics, error, reason }: SharedStage, going: boolean): StageRow {
   const shown =
     state === 'training' && going ? 'running' : state === 'training' || state === 'waiting' ? 'queued' : state;
-  return { name, state: shown, step, steps, note: error ?? reason };
+  return { name, state: shown, step: metrics ? steps : step, steps, note: error ?? reason };
 }
 
 function runLinks(record: RunRecord, scope: Scope): Link[] {

@@ -42,12 +42,12 @@ function recordsOf(event: RunEvent): Buffer[] {
 }
 
 /**
- * A file's bytes follow from the events alone. So after a restart or a failed write, a new copy writes the same bytes
+ * A file's bytes follow from the events alone. So after a restart or a failed write, the same bytes are written
  * over those that are there, which mends a torn record and does not disturb a TensorBoard that is reading.
  */
 export class Copy {
   private after = 0;
-  private readonly files = new Map<string, { path: string; size: number }>();
+  private files = new Map<string, { path: string; size: number }>();
 
   constructor(
     private readonly run: string,
@@ -56,21 +56,25 @@ export class Copy {
 
   async catchUp(store: Store): Promise<void> {
     for (let page; (page = store.eventsAfter(this.run, this.after)).length > 0; this.after = page.at(-1)!.number) {
+      // Only what a power cut cannot take back.
+      await store.durable();
+      const files = structuredClone(this.files);
       const added = new Map<string, Buffer[]>();
       for (const event of page) {
         const [stage, records] = [event.stage!, recordsOf(event)];
         if (records.length === 0) continue;
-        if (!this.files.has(stage)) {
-          this.files.set(stage, { path: join(this.folderOf(stage), fileName(event)), size: 0 });
+        if (!files.has(stage)) {
+          files.set(stage, { path: join(this.folderOf(stage), fileName(event)), size: 0 });
           records.unshift(header(event.time));
         }
         (added.get(stage) ?? added.set(stage, []).get(stage)!).push(...records);
       }
       for (const [stage, records] of added) {
-        const [file, bytes] = [this.files.get(stage)!, Buffer.concat(records)];
+        const [file, bytes] = [files.get(stage)!, Buffer.concat(records)];
         await writeAt(file.path, file.size, bytes);
         file.size += bytes.length;
       }
+      this.files = files;
     }
   }
 }

@@ -71,6 +71,7 @@ export class TensorBoardFiles {
     const folder = join(store.root, own, FOLDER);
     let after = Number(await readFile(join(folder, POSITION_FILE), 'utf8').catch(() => 0)) || 0;
     for (let page; (page = store.eventsAfter(id, after)).length > 0;) {
+      await store.durable();
       for (const stage of new Set(page.flatMap((event) => (event.type === 'stage' ? [event.id] : [])))) {
         await this.copy(
           stage,

@@ -15,7 +15,7 @@ export interface Axis {
 /** The stretches of axes that trials must pass through, by the axes' ids. */
 export type Brushes = Map<string, [low: number, high: number]>;
 
-type Scale = Pick<Axis, 'ticks'> & { of(value: unknown): number };
+type Scale = Pick<Axis, 'ticks'> & { of(value: unknown, trial: number): number };
 
 function numberScale(values: number[], logarithmic: boolean): Scale {
   const [forth, back] = logarithmic ? [Math.log, Math.exp] : [Number, Number];
@@ -30,11 +30,13 @@ function numberScale(values: number[], logarithmic: boolean): Scale {
 
 function listScale(values: unknown[]): Scale {
   const sorted = values.toSorted(compare);
-  const placeAt = (index: number): number => (sorted.length === 1 ? 0.5 : index / (sorted.length - 1));
+  const placeAt = (index: number): number => (index + 0.5) / sorted.length;
+  // Trials with the same value lie side by side, rather than hide each other.
+  const aside = (trial: number): number => (((trial * 0.618034) % 1) - 0.5) * Math.min(0.1, 0.3 / sorted.length);
   const places = new Map(sorted.map((value, index) => [JSON.stringify(value), placeAt(index)]));
   const ticks = sorted.map((value, index): Axis['ticks'][0] => [placeAt(index), param(value)]);
   return {
-    of: (value) => places.get(JSON.stringify(value))!,
+    of: (value, trial) => places.get(JSON.stringify(value))! + aside(trial),
     ticks: ticks.filter((_, index) => index % Math.ceil(ticks.length / MOST_TICKS) === 0),
   };
 }
@@ -45,7 +47,9 @@ export function axesOf({ trials, logarithmic }: SweepView): Axis[] {
     const values = [...new Map(given.map((value) => [JSON.stringify(value), value])).values()];
     const numeric = values.length >= fewest && values.every((value) => typeof value === 'number');
     const scale = numeric ? numberScale(values, logarithmic.includes(id.slice(1))) : listScale(values);
-    const places = trials.map((trial) => (valueOf(trial) === undefined ? undefined : scale.of(valueOf(trial))));
+    const places = trials.map((trial) =>
+      valueOf(trial) === undefined ? undefined : scale.of(valueOf(trial), trial.number),
+    );
     return { id, title, ticks: scale.ticks, place: ({ number }) => places[number - 1] };
   }
   const names = [...new Set(trials.flatMap(({ params }) => Object.keys(params)))];

@@ -9,6 +9,7 @@ import { Swatch } from './parts.js';
 
 const [TEXT, GRID, FONT] = ['#838c9e', 'rgb(131 140 158 / 16%)', '11px Inter, system-ui, sans-serif'];
 const MOST_IN_TIP = 12;
+const TICK_STEPS = [0.001, 0.01, 0.1, 1, 10, 100, 1000, 10_000].flatMap((unit) => [unit, 2 * unit, 5 * unit]);
 
 export interface Series {
   label: string;
@@ -29,6 +30,9 @@ interface Props {
   /** A staircase from 0 to 1. */
   stairs?: boolean;
 }
+
+/** Its points are marked, as a stage may have only one. */
+const isSparse = ([epochs]: Line): boolean => epochs.length <= 30;
 
 function drawMarks(plot: uPlot, marks: Props['marks'] = []): void {
   const { ctx, bbox } = plot;
@@ -52,9 +56,8 @@ function seriesOptions({ colour, main, line }: Series, stairs?: boolean): uPlot.
     stroke: colour,
     fill: main ? `${colour}22` : undefined,
     width: main ? 2.5 : stairs ? 1.25 : 1.75,
-    spanGaps: true,
     paths: stairs ? uPlot.paths.stepped!({ align: 1 }) : undefined,
-    points: { show: line[0].length === 1, size: 6, fill: colour },
+    points: { show: !stairs && isSparse(line), size: 4.5, fill: colour },
   };
 }
 
@@ -65,7 +68,7 @@ export function Chart(props: Props): VNode {
   const plot = useRef<uPlot>(null);
   const latest = useRef(props);
   latest.current = props;
-  const look = JSON.stringify(series.map(({ label, colour, line }) => [label, colour, line[0].length === 1]));
+  const look = JSON.stringify(series.map(({ label, colour, line }) => [label, colour, isSparse(line)]));
 
   useLayoutEffect(() => {
     if (width === 0 || series.length === 0) return;
@@ -79,9 +82,12 @@ export function Chart(props: Props): VNode {
       padding: [18, 10, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { size: 7 } },
-      scales: { x: { time: false }, y: stairs ? { range: [0, 1] } : {} },
+      scales: {
+        x: { time: false, range: (self, min, max) => [min === self.data[0][0] ? 0 : min, max] },
+        y: { range: (_, min, max) => (stairs || !max ? [0, 1] : uPlot.rangeNum(min, max, 0.1, true)) },
+      },
       axes: [
-        { ...axis, size: 26, values, grid: { show: false } },
+        { ...axis, size: 26, values, incrs: TICK_STEPS, space: 40, grid: { show: false } },
         { ...axis, size: 48, values },
       ],
       series: [{}, ...series.map((one) => seriesOptions(one, stairs))],
@@ -93,7 +99,15 @@ export function Chart(props: Props): VNode {
       plot.current = null;
     };
   }, [width, look]);
-  useLayoutEffect(() => plot.current?.setData(uPlot.join(series.map(({ line }) => line))), [width, series]);
+  useLayoutEffect(() => {
+    if (!plot.current) return;
+    const [{ min, max }, before] = [plot.current.scales.x, plot.current.data[0]];
+    plot.current.setData(uPlot.join(series.map(({ line }) => line)));
+    // New points do not undo a zoom.
+    if (before?.length && (min! > 0 || max! < before[before.length - 1])) {
+      plot.current.setScale('x', { min: min!, max: max! });
+    }
+  }, [width, series]);
 
   const valueAt = ({ line: [xs, ys] }: Series, at: number) =>
     at > xs.at(-1)! ? undefined : ys[xs.findLastIndex((x) => x <= at)];

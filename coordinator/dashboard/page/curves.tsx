@@ -15,9 +15,17 @@ function inTurn(stages: StageCurves[]): [number, StageCurves][] {
   return stages.map((stage) => [(next += stage.epochs) - stage.epochs, stage]);
 }
 
+/** The line breaks where a new model begins. */
 function joined(stages: StageCurves[], key: string): Line {
-  const parts = inTurn(stages).flatMap(([start, { lines }]) => (lines[key] ? [{ start, line: lines[key] }] : []));
-  return [parts.flatMap(({ start, line }) => line[0].map((at) => start + at)), parts.flatMap(({ line }) => line[1])];
+  const line: Line = [[], []];
+  for (const [start, { lines, continues }] of inTurn(stages)) {
+    if (!lines[key]?.[0].length) continue;
+    const [epochs, values] = lines[key];
+    const broken = !continues && line[0].length > 0;
+    line[0].push(...(broken ? [start + epochs[0] / 2] : []), ...epochs.map((at) => start + at));
+    line[1].push(...(broken ? [null] : []), ...values);
+  }
+  return line;
 }
 
 interface Props {

@@ -25,7 +25,7 @@ export const FIGURES: Record<Figure, string> = {
   testPsds2: 'PSDS2',
 };
 
-export const score = (value?: number | null): string => value?.toFixed(3) ?? '–';
+export const score = (value?: number | null): string => value?.toFixed(4) ?? '–';
 
 export const whole = (value: number): string => value.toLocaleString('en');
 

@@ -54,8 +54,9 @@ function draw(canvas: HTMLCanvasElement, width: number, { trials, axes, brushes,
     const share = merit(trial) ** 2;
     stroke(trial, `hsl(${205 + 35 * share} ${14 + 70 * share}% 64% / ${opacity(inside.length) * (0.6 + share)})`, 1);
   }
-  for (const [number, colour] of [...compared].reverse())
+  for (const [number, colour] of [...compared].reverse()) {
     if (trials[number - 1]) stroke(trials[number - 1], colour, 2.25);
+  }
 }
 
 type Brush = [number, number];

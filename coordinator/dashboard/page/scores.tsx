@@ -33,9 +33,9 @@ export function ScoreTiles({ scores }: { scores: Scores }): VNode {
       ))}
       <Tile label="Test collar F1" value={score(scores.collarF1)} note={`macro, over ${counted(clips, 'clip')}`} />
       <Tile
-        label="Parameters"
+        label="Model's parameters"
         value={whole(scores.parameters)}
-        note={`the ${weights} of ${stage}, at step ${whole(bestStep)}`}
+        note={`${weights} weights · stage ${stage} · step ${whole(bestStep)}`}
       />
     </div>
   );
@@ -46,13 +46,11 @@ function Rocs({ roc }: { roc: NonNullable<Scores['roc']> }): VNode {
     () =>
       SCENARIOS.map((name) => {
         const { overall, perClass } = roc[name];
-        const classes = perClass
-          .slice(0, MOST_CLASS_LINES)
-          .map(({ label, rates, recalls }, index): Series => ({
-            label,
-            colour: colour(index),
-            line: [rates, recalls],
-          }));
+        const classes = perClass.slice(0, MOST_CLASS_LINES).map(({ label, rates, recalls }, index): Series => ({
+          label,
+          colour: colour(index),
+          line: [rates, recalls],
+        }));
         const main: Series = {
           label: 'Mean less spread',
           colour: OVERALL,

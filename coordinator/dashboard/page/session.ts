@@ -1,8 +1,6 @@
 // Asks the server. The browser keeps only the viewing key, and never the token that it was got with.
 const KEY = 'sedfleet.key';
 
-export class SignedOut extends Error {}
-
 export const isSignedIn = (): boolean => localStorage.getItem(KEY) !== null;
 
 function keep(key: string | null): void {
@@ -18,10 +16,10 @@ export async function ask(path: string, init: RequestInit = {}, secret = localSt
   const response = await fetch(`api/${path}`, { ...init, headers });
   if (response.status === 401) {
     if (secret === localStorage.getItem(KEY)) signOut();
-    throw new SignedOut("That is not the clients' token.");
+    throw new Error("That is not the clients' token.");
   }
-  if (!response.ok && response.status !== 304) throw new Error((await response.json()).error);
-  return response;
+  if (response.ok || response.status === 304) return response;
+  throw new Error((await response.json().catch(() => ({}))).error ?? `status ${response.status}`);
 }
 
 export async function signIn(token: string): Promise<void> {

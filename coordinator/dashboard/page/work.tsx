@@ -43,10 +43,10 @@ export function Work({ work, route }: { work: WorkSummary; route: Route }): VNod
   const isSweep = work.kind === 'sweep';
   const revision = work.state === 'running' ? 'live' : work.revision;
   const tab = TABS.find((name) => name === route.tab) ?? TABS[0];
-  const { value: sweep } = useApi<SweepView>(isSweep ? `work/${work.id}` : undefined, revision);
+  const { value: sweep, error: sweepError } = useApi<SweepView>(isSweep ? `work/${work.id}` : undefined, revision);
   const trial = sweep && (sweep.trials[Number(route.trial) - 1] ?? sweep.trials[(sweep.best ?? 1) - 1]);
   const path = isSweep ? tab !== 'Overview' && trial && `work/${work.id}/${trial.number}` : `work/${work.id}/0`;
-  const { value: subject, stale } = useApi<SubjectView>(path || undefined, revision);
+  const { value: subject, stale, error } = useApi<SubjectView>(path || undefined, revision);
   const scores = subject?.scores;
 
   function body(): VNode | undefined {
@@ -72,7 +72,7 @@ export function Work({ work, route }: { work: WorkSummary; route: Route }): VNod
           ))}
         </nav>
       </header>
-      <Problem>{work.error}</Problem>
+      <Problem>{work.error ?? sweepError ?? error}</Problem>
       {tab !== 'Overview' && trial && <TrialPicker trial={trial} sweep={sweep} route={route} />}
       {tab !== 'Overview' && <Problem>{trial?.error}</Problem>}
       {body()}
