@@ -80,8 +80,9 @@ export class Conductor extends EventEmitter<{ state: [WorkRecord] }> {
     const { store, fleet } = this.services;
     const { record } = performance;
     this.stopping.signal.throwIfAborted();
-    if (this.going.size >= MAX_GOING)
+    if (this.going.size >= MAX_GOING) {
       throw new InputError(`${MAX_GOING} runs and sweeps are going, which is the limit`);
+    }
     const cursor = { run: record.id, after: store.lastNumber(record.id) };
     const present = fleet.members.map(({ info }): WorkerNews => ({ ...info, state: 'joined' }));
     Object.assign(record, { state: 'running', error: undefined });

@@ -48,8 +48,9 @@ const streamHandler =
     const { signal } = gone;
     call.on('cancelled', () => gone.abort());
     try {
-      for await (const message of answer(call.request, signal))
+      for await (const message of answer(call.request, signal)) {
         if (!call.write(message)) await once(call, 'drain', { signal });
+      }
       call.end();
     } catch (error) {
       if (!signal.aborted) call.emit('error', statusFor(error));
@@ -102,8 +103,9 @@ export function controlHandlers(coordinator: Omit<Coordinator, 'close' | 'socket
     }),
     Fetch: streamHandler(async function* (target) {
       for (const [file, content] of await filesOf(store, target, (id) => Boolean(conductor.cursorOf(id)))) {
-        for (let at = 0; at < content.length; at += CHUNK_BYTES)
+        for (let at = 0; at < content.length; at += CHUNK_BYTES) {
           yield { file, data: content.subarray(at, at + CHUNK_BYTES) };
+        }
       }
     }),
   };

@@ -28,8 +28,9 @@ const realPath = (path: string): string =>
 
 /** `path` relative to `root`, which it may not leave. */
 export function within(root: string, path: string, what: string): string {
-  if (path.length > 1024 || path.includes('\0'))
+  if (path.length > 1024 || path.includes('\0')) {
     throw new InputError(`${what} is not a path of at most 1,024 characters`);
+  }
   const inside = relative(realPath(root), realPath(resolve(root, path)));
   if (inside.split('/')[0] === '..') throw new InputError(`${what} ${path} is outside the coordinator's folder`);
   return inside || '.';
@@ -37,8 +38,9 @@ export function within(root: string, path: string, what: string): string {
 
 function outFolder(root: string, path: string): string {
   const folder = within(root, path, '--out');
-  if (RESERVED.some((names) => names.test(folder)))
+  if (RESERVED.some((names) => names.test(folder))) {
     throw new InputError(`${folder} is a name that sedfleet keeps for its own files`);
+  }
   return folder;
 }
 

@@ -185,8 +185,9 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
 
   private review(): void {
     const now = performance.now();
-    for (const attempt of this.attempts.values())
+    for (const attempt of this.attempts.values()) {
       if (now > attempt.overdueAt + HOPELESS_MILLISECONDS) this.abandon(attempt);
+    }
     this.dispatchSoon();
   }
 

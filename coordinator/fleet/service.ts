@@ -28,8 +28,9 @@ export function fleetHandlers(fleet: Fleet): FleetHandlers {
           'a worker has a cpu or cuda device, 1 to 1024 threads and 1 to 16 slots',
         );
       }
-      if (fleet.members.length >= MAX_WORKERS)
+      if (fleet.members.length >= MAX_WORKERS) {
         return refuse(status.RESOURCE_EXHAUSTED, `it has ${MAX_WORKERS} workers`);
+      }
       call.sendMetadata(new Metadata());
       const info = { name: name.slice(0, 256), device, hardware: hardware.slice(0, 256), threads };
       const leave = fleet.join(info, slots, (order) => call.write(order));
