@@ -41,7 +41,8 @@ function drawMarks(plot: uPlot, marks: Props['marks'] = []): void {
   ctx.font = FONT.replace('11', String(10 * devicePixelRatio));
   ctx.setLineDash([3, 4]);
   let free = 0;
-  for (const [at, name] of marks) {
+  // After a zoom, the stages that end before the left edge are out of sight.
+  for (const [at, name] of marks.filter((_, index) => !(marks[index + 1]?.[0] <= plot.scales.x.min!))) {
     const x = Math.max(bbox.left, Math.round(plot.valToPos(at, 'x', true))) + 0.5;
     if (x > bbox.left + bbox.width) break;
     if (x > bbox.left + 1) ctx.stroke(new Path2D(`M${x} ${bbox.top}v${bbox.height}`));
