@@ -24,8 +24,9 @@ export async function locate(name: string, access: Partial<Access>): Promise<Loc
   const { coordinator } = access;
   const client = async (...parts: ConstructorParameters<typeof Client>) =>
     new (await import('./client.js')).Client(...parts);
-  if (coordinator !== undefined)
+  if (coordinator !== undefined) {
     return { name, source: await client(endpointOf({ ...access, coordinator }), console.error) };
+  }
   const root = findStore(resolve(name));
   if (!root) throw new InputError(`${name} holds no run or sweep`);
   const endpoint = presentCoordinator(root);

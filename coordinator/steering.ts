@@ -55,8 +55,9 @@ export async function steer(parts: Parts, { name, trial }: Target, action: Actio
     const work = theOnly(all, name);
     const { id, folder } = work;
     if (action !== 'cancel') throw new InputError('a single trial can only be cancelled');
-    if (!isSweep(work) || !store.trial(id, trial))
+    if (!isSweep(work) || !store.trial(id, trial)) {
       throw new InputError(`--trial ${trial}: ${folder} has no such trial`);
+    }
     parts.sweeps.cancelTrial(work, trial);
     return [{ id, folder, trial, state: store.trial(id, trial)!.state }];
   }

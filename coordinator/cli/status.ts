@@ -78,10 +78,11 @@ function formatStatus({ runs, sweeps, fleet }: Status, most: number): string {
 
 export async function statusCommand(target: string, options: StatusOptions): Promise<void> {
   const status = await withSource(target, options, ({ source, name }) => source.status(name));
-  if (!options.csv)
+  if (!options.csv) {
     return console.log(
       options.json ? JSON.stringify(status) : formatStatus(status, options.all ? Infinity : ROWS_SHOWN),
     );
+  }
   if (status.sweeps.length === 0) throw new InputError(`--csv lists a sweep's trials, and ${target} holds no sweep`);
   process.stdout.write(sweepCsv(theOnly(status.sweeps, target)));
 }

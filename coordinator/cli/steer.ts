@@ -32,8 +32,9 @@ export async function fetchCommand(
   const lost = files.find(
     ({ path, content }) => basename(path) === MODEL_FILE && existsSync(path) && !readFileSync(path).equals(content),
   );
-  if (lost && !force)
+  if (lost && !force) {
     throw new InputError(`${lost.path} is another model; use another --out, or --force to replace it`);
+  }
   for (const { path, content } of files) await writeWhole(path, [content]);
   return { files: files.map(({ path }) => path) };
 }

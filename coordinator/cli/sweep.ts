@@ -21,8 +21,9 @@ export interface SweepOptions extends Omit<TrainOptions, 'out'> {
 
 export async function sweepCommand(file: string, given: SweepOptions): Promise<SweepReport | undefined> {
   const { out, coordinator, dryRun, detach, csv, extend } = given;
-  if (out === undefined && coordinator === undefined && !dryRun)
+  if (out === undefined && coordinator === undefined && !dryRun) {
     throw new InputError('give --out, the folder for the results');
+  }
   const options = { ...given, out: out ?? '.' };
   const settings = readSweep(file, assignmentsOf(options), extend);
   if (dryRun) return void print(await plan(settings, options), options, formatPlan);

@@ -37,8 +37,9 @@ export async function detached(
   { coordinator, ...options }: TrainOptions,
   submit: (client: Client) => Promise<Cursor>,
 ): Promise<{ id: string }> {
-  if (coordinator === undefined)
+  if (coordinator === undefined) {
     throw new InputError('--detach needs --coordinator, as local work ends with its command');
+  }
   return { id: (await withClient({ ...options, coordinator }, submit)).run };
 }
 

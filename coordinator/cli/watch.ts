@@ -29,8 +29,9 @@ async function display(events: AsyncIterable<RunEvent>, several: boolean): Promi
     }
     const display = displays.get(event.run)!;
     display.show(event);
-    if (isEnding(event))
+    if (isEnding(event)) {
       display.log(event.type === 'run' && event.state === 'finished' ? formatResult(event.result) : describe(event));
+    }
   }
 }
 
@@ -46,8 +47,9 @@ async function printJson(events: AsyncIterable<RunEvent>, { lines }: Printing): 
 export async function watchCommand(target: string | undefined, options: WatchOptions): Promise<void> {
   const { nats, run, json, lines, coordinator } = options;
   const direct = target === undefined && nats !== undefined;
-  if (!direct && target === undefined && coordinator === undefined)
+  if (!direct && target === undefined && coordinator === undefined) {
     throw new InputError('give the folder of a run or a sweep, or --nats');
+  }
   const several = direct && run === undefined;
   if (json && several) throw new InputError('--json needs a folder or --run, as all runs never end; use --lines');
   const events = direct ? watchNats({ ...options, nats }, run) : watchWork(target ?? run ?? '.', options);

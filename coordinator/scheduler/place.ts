@@ -162,8 +162,9 @@ export function place<Worker extends WorkerState, Work extends WorkState>(
   const unattended = state.work.filter(({ attempts }) => attempts.length === 0);
   for (const work of inFairOrder(unattended, state.workers)) if (!round.full) round.first(work);
   for (const work of repeatable) {
-    if (isLate(work) ? work.kind !== 'lease' : work.attempts.every(({ cold }) => cold))
+    if (isLate(work) ? work.kind !== 'lease' : work.attempts.every(({ cold }) => cold)) {
       round.second(work, isLate(work));
+    }
   }
   // Only programs that have been seen to work are rehearsed.
   const proven = state.work.filter(({ kind, attempts }) => kind !== 'prediction' && attempts.some(({ cold }) => !cold));

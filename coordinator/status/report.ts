@@ -92,7 +92,7 @@ export function statusOf(
   store: Store,
   name: string,
   fleet: FleetReport | null = null,
-  isGoing = (_id: string): boolean => false,
+  isGoing: (id: string) => boolean = () => false,
 ): Status {
   const { runs, sweeps } = select(store, name);
   const truthful = <Work extends WorkRecord>(record: Work): Work =>

@@ -8,6 +8,7 @@ import type { Recipe } from '../../shared/recipe/schema.js';
 import { teacherStage, type Stage } from '../../shared/recipe/stages.js';
 import { readModel } from '../../shared/storage/model-file.js';
 import { programOf } from '../../shared/training/identity.js';
+import type { PreparedData } from '../run/data.js';
 import { stepsIn } from '../run/planner.js';
 import { inheritsTeacher } from '../run/start.js';
 import { BadPoint } from './spec.js';
@@ -32,6 +33,13 @@ export interface Node {
 }
 
 export type NamedData = Dataset & { fingerprint: string; testFingerprint: string };
+
+export function withTestFingerprint(data: PreparedData): NamedData {
+  const { clips, events, durations } = data.test;
+  const audio = clips.map(({ name, path }) => [name, data.features.get(path)!.audio]);
+  const scored = [audio, [...events], [...durations], [...data.tuning.durations]];
+  return { ...data, testFingerprint: sha256(JSON.stringify(scored)) };
+}
 
 export const hashOfFile = (path: string): string => sha256(readFileSync(path));
 

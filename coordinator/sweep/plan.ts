@@ -51,8 +51,9 @@ export async function planSweep(stages: TrialStages): Promise<SweepPlan> {
       for (let repeat = 0; repeat < spec.repeats; repeat++) {
         for (const { id, lineage, stage, steps, parent, teacher } of await naming.nodesOf(stages.of(params, repeat))) {
           const after = places.get((parent ?? teacher)?.id);
-          if (!places.has(id))
+          if (!places.has(id)) {
             places.set(id, planned.push({ name: stage.name, after, steps, trials: [], seed: stage.recipe.seed }) - 1);
+          }
           planned[places.get(id)!].trials.push(number);
           longest.set(lineage, Math.max(steps, longest.get(lineage) ?? 0));
           stepsUnshared += steps;

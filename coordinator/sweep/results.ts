@@ -11,8 +11,9 @@ import type { Store } from '../store/store.js';
 /** Into the folder of a sweep that has ended. */
 export async function writeResults(store: Store, record: SweepRecord): Promise<SweepReport> {
   const report = sweepReport(store, { ...record, state: record.best ? 'finished' : 'failed' });
-  for (const [name, content] of await sweepFiles(report))
+  for (const [name, content] of await sweepFiles(report)) {
     await writeWhole(join(store.root, record.folder, name), [content]);
+  }
   // That of an earlier submission would pass for this one's. Its stage still has it.
   if (!report.best) await rm(join(store.root, record.folder, MODEL_FILE), { force: true });
   return report;

@@ -35,7 +35,10 @@ export const sweepSchema = z.strictObject({
     .regex(/^[^./\p{Cc}][^/\p{Cc}]{0,99}$/u, "is a folder's name of at most 100 characters")
     .optional()
     .describe("The folder for its results, within --out. By default, the file's name."),
-  recipe: z.string().optional().describe('A built-in recipe, or a YAML file relative to this one.'),
+  recipe: z
+    .string("is a built-in recipe's name or a file's path")
+    .optional()
+    .describe('A built-in recipe, or a YAML file relative to this one.'),
   set: z.record(z.string(), z.unknown()).default({}).describe('Recipe fields for every trial, as --set takes them.'),
   search: z
     .strictObject(

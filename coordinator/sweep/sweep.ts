@@ -2,7 +2,6 @@
 import { EventEmitter, once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { ExplainedError, InputError } from '../../shared/errors.js';
-import { sha256 } from '../../shared/hash.js';
 import type { Recipe } from '../../shared/recipe/schema.js';
 import { release } from '../../shared/release.js';
 import { withRoom } from '../../shared/storage/room.js';
@@ -14,7 +13,7 @@ import type { Services } from '../services.js';
 import type { SweepReport } from '../status/types.js';
 import type { SweepRecord } from '../store/records.js';
 import type { Library } from './library.js';
-import { Naming, type NamedData, type Node } from './nodes.js';
+import { Naming, withTestFingerprint, type NamedData, type Node } from './nodes.js';
 import { writeResults } from './results.js';
 import { Search } from './search.js';
 import { trainNode } from './train-node.js';
@@ -155,11 +154,7 @@ export class Sweep extends EventEmitter<{ demand: []; wake: [] }> {
     // Extraction can take hours, in which the trials should be there to see and to cancel.
     await this.save(signal);
     const prepare = () => this.stages.data.prepared(recipe, undefined, { device, onProgress, signal });
-    const data = await withRoom(prepare, signal, log);
-    const { clips, events, durations } = data.test;
-    const audio = clips.map(({ name, path }) => [name, data.features.get(path)!.audio]);
-    const scored = [audio, [...events], [...durations], [...data.tuning.durations]];
-    return { ...data, testFingerprint: sha256(JSON.stringify(scored)) };
+    return withTestFingerprint(await withRoom(prepare, signal, log));
   }
 
   private save(signal: AbortSignal): Promise<void> {

@@ -77,8 +77,9 @@ export async function trainNode(node: Node, reason: string, context: NodeContext
   let record: RunRecord | undefined;
   const outcome = await outcomeOf(signal, async (own) => {
     const from = node.stage.recipe.teachers.pretrained?.from;
-    if (node.teacherFile && hashOfFile(from!) !== node.teacherFile)
+    if (node.teacherFile && hashOfFile(from!) !== node.teacherFile) {
       throw new InputError(`${from} has changed since the sweep began`);
+    }
     const progress = await patiently(() => progressOf(node, context));
     const started = recordOf(node, progress, sweep);
     await patiently(() => store.runs.put(started));
