@@ -28,7 +28,10 @@ export abstract class Connection<Stub extends Client> {
   }
 
   protected async connect(): Promise<Stub> {
-    return (this.stub ??= await dial(this.Service, this.endpoint));
+    if (this.stub) return this.stub;
+    const stub = await dial(this.Service, this.endpoint);
+    // Another call may have dialled meanwhile.
+    return (this.stub ??= stub);
   }
 
   /** Throws unless it is worth trying again. A private socket does not come back. */

@@ -37,4 +37,5 @@ await new Command('npm run faults --')
   .option('--seed <n>', 'for the times of the kills', count(2 ** 32))
   .action(runScenarios)
   .parseAsync();
-process.exit();
+// A scenario that failed may still be waiting for something.
+if (process.exitCode) process.exit();

@@ -67,6 +67,7 @@ export async function startRpcProxy(rig) {
     if (!fate) relay(send(request), stream);
     else if (fate === 'cut reply') await delivered.then(() => stream.close(constants.NGHTTP2_REFUSED_STREAM));
   });
+  server.on('session', (session) => rig.atEnd(() => session.destroy()));
   rig.atEnd(() => [server.close(), upstream?.destroy()]);
   return {
     ...(await standInFor(rig.coordinator, server)),
