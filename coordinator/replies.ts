@@ -33,6 +33,8 @@ export class Replies {
     });
     const open = 'reply' in answer && !isFinal(answer.reply);
     if (open || unlessFull(() => this.store.keepReply(id, answer))) this.unstored.delete(id);
+    // Whoever is told that the work is taken may close the laptop.
+    await this.store.durable();
     return answer;
   }
 }
