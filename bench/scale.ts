@@ -44,7 +44,7 @@ function decisionMilliseconds({ fleet, sweeps }: Coordinator, free: number): num
     attempts: one.attempts.filter(({ member }) => !freed.has(member)),
   }));
   const started = performance.now();
-  place({ now: started, workers, work, paces: fleet.paces });
+  place({ now: started, workers, work, paces: fleet.pacing.paces });
   admit(
     WORKERS + free,
     sweeps.claimants('cpu').map(({ claim }) => claim),

@@ -54,7 +54,13 @@ export interface SweepResult {
 
 /** Of its `trials`, `ended` had ended before this start, and `best` is the best of those. */
 export type SweepNews =
-  | { state: 'running'; trials: number; ended: number; best?: { trial: number; objective: number }; objective: string }
+  | {
+      state: 'running';
+      trials: number;
+      ended: number;
+      leader?: { trial: number; objective: number };
+      objective: string;
+    }
   | Outcome<SweepResult>;
 
 export type EventBody = { stage?: string } & (

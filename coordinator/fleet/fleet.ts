@@ -1,15 +1,14 @@
 // Hands work to workers. Each piece is a transaction: it is given out until one checked reply is in.
-import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { Order } from '../../proto/generated/sedfleet/v1/Order.js';
 import type { Result__Output as Result } from '../../proto/generated/sedfleet/v1/Result.js';
-import { bytesOf } from '../../shared/bytes.js';
 import type { StepReport } from '../../shared/training/plan.js';
-import { paceKey, packingDepth, withPace } from '../scheduler/packing.js';
-import { place, type Placement } from '../scheduler/place.js';
+import { place } from '../scheduler/place.js';
+import { beginAttempt } from './attempt.js';
 import { verdictOn } from './blame.js';
 import { isTraining, Member, type Attempt, type Pending, type WorkerInfo, type WorkerNews } from './members.js';
-import { checkReply, FIRST_TASK_SECONDS, type Reply, type Work } from './work.js';
+import { Pacing } from './pacing.js';
+import { checkReply, type Reply, type Work } from './work.js';
 
 const OVERDUE_CHECK_MILLISECONDS = 500;
 /** After this much longer than overdue, an attempt is called off even if nobody else could take it. */
@@ -30,7 +29,7 @@ export interface Tally {
 export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; closed: [] }> {
   members: Member[] = [];
   readonly queue = new Set<Pending>();
-  readonly paces = new Map<string, number[]>();
+  readonly pacing = new Pacing(() => this.emit('capacity'));
   readonly tally: Tally = { usefulSeconds: 0, wastedSeconds: 0, steps: 0 };
   private readonly attempts = new Map<string, Attempt>();
   private readonly timer = setInterval(() => this.review(), OVERDUE_CHECK_MILLISECONDS).unref();
@@ -101,7 +100,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     try {
       const reply = checkReply(assignment, result);
       if (work.kind === 'lease') Object.assign(slot.holds, reply.vectors);
-      if (isTraining(attempt)) this.measurePace(attempt, reply.steps);
+      if (isTraining(attempt)) this.pacing.measure(attempt, reply.steps);
       Object.assign(member, { failures: 0, proven: true }).features.add(work.features);
       if (!this.end(attempt, true)) return;
       this.tally.steps += work.kind === 'shard' ? 1 / work.source.origin.job.recipe.shards : reply.steps.length;
@@ -110,10 +109,8 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
       slot.holds = {};
       const counts = this.end(attempt, false);
       if (result.passing && !attempt.abandoned) member.restsUntil = performance.now() + REST_MILLISECONDS;
-      if (result.passing) return;
-      if (company > 1 && /out of memory|RESOURCE_EXHAUSTED|lack of memory/i.test(result.failure)) {
-        this.recordPace(attempt, company, Infinity);
-      } else if (counts) this.blame(attempt, error as Error);
+      if (result.passing || this.pacing.crowdedOut(attempt, company, result.failure)) return;
+      if (counts) this.blame(attempt, error as Error);
       else if (attempt.rehearsal) member.failures++;
     }
   }
@@ -161,23 +158,6 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     work.settle(verdict);
   }
 
-  /** Other trials come and go during a lease, so its pace is scaled to the nearest whole number of them. */
-  private measurePace(attempt: Attempt, steps: StepReport[]): void {
-    const { member, startedAt, busyTimeAtStart } = attempt;
-    const now = performance.now();
-    const trials = (member.busyTime(now) - busyTimeAtStart) / (now - startedAt);
-    const seconds = steps.reduce((sum, step) => sum + step.seconds, 0) / steps.length;
-    this.recordPace(attempt, Math.round(trials), (seconds * Math.round(trials)) / trials);
-  }
-
-  private recordPace({ member, work }: Attempt, trials: number, seconds: number): void {
-    if (member.slots.length === 1) return;
-    const key = paceKey(member.hardware, work.model);
-    this.paces.set(key, withPace(this.paces.get(key), trials, seconds));
-    member.places = Math.min(member.slots.length, packingDepth(this.paces.get(key)));
-    this.emit('capacity');
-  }
-
   private abandon(attempt: Attempt): void {
     if (!attempt.abandoned) attempt.member.send({ abandon: attempt.id });
     attempt.abandoned = true;
@@ -197,39 +177,8 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
       this.due = undefined;
       const now = performance.now();
       const workers = this.members.filter(({ restsUntil }) => restsUntil <= now);
-      const state = { now, workers, work: [...this.queue], paces: this.paces };
-      for (const placement of place(state)) this.assign(placement);
+      const state = { now, workers, work: [...this.queue], paces: this.pacing.paces };
+      for (const attempt of place(state).map(beginAttempt)) this.attempts.set(attempt.id, attempt);
     });
-  }
-
-  private assign({ work, worker: member, slot: index, rehearsal, reason }: Placement<Member, Pending>): void {
-    const slot = member.slots[index];
-    const cold = !slot.programs.has(work.program);
-    const assignment = work.source.assignment(cold);
-    if (slot.stage !== work.stage) slot.holds = {};
-    slot.stage = work.stage;
-    const changed = Object.entries(assignment.vectors).filter(([name, vector]) => slot.holds[name] !== vector);
-    Object.assign(slot.holds, assignment.vectors);
-    const startedAt = performance.now();
-    const attempt: Attempt = {
-      id: randomUUID(),
-      member,
-      slot,
-      work,
-      assignment,
-      rehearsal,
-      reason,
-      cold,
-      startedAt,
-      abandoned: false,
-      overdueAt: startedAt + 1000 * (2 + 4 * (assignment.expectedSeconds + (cold ? FIRST_TASK_SECONDS : 0))),
-      busyTimeAtStart: member.busyTime(startedAt),
-    };
-    slot.attempt = attempt;
-    if (!rehearsal) work.attempts.push(attempt);
-    this.attempts.set(attempt.id, attempt);
-    const vectors = Object.fromEntries(changed.map(([name, vector]) => [name, bytesOf(vector)]));
-    const job = JSON.stringify(work.source.origin.job);
-    member.send({ task: { ...assignment.task, id: attempt.id, job, vectors, slot: index, program: work.program } });
   }
 }

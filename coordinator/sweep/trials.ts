@@ -37,12 +37,12 @@ export class Trials {
     return this.all[(this.record.best ?? 0) - 1];
   }
 
-  get standing(): { trials: number; ended: number; best?: { trial: number; objective: number } } {
+  get standing(): { trials: number; ended: number; leader?: { trial: number; objective: number } } {
     const { all, best } = this;
     return {
       trials: this.record.planned + all.filter((trial) => trial.extends).length,
       ended: all.filter((trial) => !isOpen(trial)).length,
-      best: best && { trial: best.number, objective: best.metrics!.objective },
+      leader: best && { trial: best.number, objective: best.metrics!.objective },
     };
   }
 

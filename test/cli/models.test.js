@@ -67,8 +67,8 @@ test.serial('the demo learns far beyond an untrained model', async (t) => {
   }).ended;
   t.is(code, 0, stderr);
   t.notRegex(stderr, /without NATS/);
-  const [trained, untrained] = [/^student +([\d.]+)/m, /untrained scores test PSDS1 ([\d.]+)/].map((pattern) =>
-    Number(pattern.exec(stdout)[1]),
+  const [trained, untrained] = [/^\d +finished .* ([\d.]+) +[\d.]+$/m, /untrained scores test PSDS1 ([\d.]+)/].map(
+    (pattern) => Number(pattern.exec(stdout)[1]),
   );
   t.true(trained > 0.5 && untrained < 0.05, stdout);
 });

@@ -113,8 +113,11 @@ test.serial('any model with the same classes and frame rate can teach, and anoth
 test.serial('real strong clips are added, less those that are test clips', async (t) => {
   const own = tinyData();
   mkdirSync(join(own, 'audio/train/strong_label_real'));
-  for (const name of ['0.wav', 'real.wav']) {
-    cpSync(join(own, 'audio/train/weak/1.wav'), join(own, 'audio/train/strong_label_real', name));
+  for (const [name, source] of [
+    ['0.wav', 'validation/validation/3.wav'],
+    ['real.wav', 'train/weak/1.wav'],
+  ]) {
+    cpSync(join(own, 'audio', source), join(own, 'audio/train/strong_label_real', name));
   }
   writeFileSync(
     join(own, 'metadata/train/audioset_strong.tsv'),
@@ -131,5 +134,5 @@ test.serial('real strong clips are added, less those that are test clips', async
     '--json',
   ]);
   t.is((await resultOf(run)).steps, 1);
-  t.regex(run.output.stderr, /1 real strong clips are test clips, and are left out/);
+  t.regex(run.output.stderr, /test clips that the strong set has too, left out of that set \(1\)/i);
 });

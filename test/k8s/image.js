@@ -36,6 +36,10 @@ export async function buildImage() {
   }
   for (const part of [tensorflow, audioLibraries]) await copy(part.path(), join(native, basename(part.path())));
   await copy(process.execPath, join(bin, 'node'));
+  // Some builds of Node, such as conda-forge's, find libraries beside themselves.
+  for (const [library] of (await runCommand('ldd', [process.execPath])).matchAll(/\S+\/bin\/\.\.\/lib\/\S+/g)) {
+    await copy(library, join(bin, '../lib', basename(library)));
+  }
   await copy(findNatsServer(), join(bin, 'nats-server'));
   symlinkSync(join(code, 'scripts/sedfleet.js'), join(bin, 'sedfleet'));
   const assignments = instructionsOf('cpu', 'ENV').flatMap((line) => line.split(' '));

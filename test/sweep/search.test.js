@@ -127,7 +127,7 @@ test.serial('a device gets more trials at once only while that raises its throug
   const stepSeconds = (running) => 0.02 * Math.max(1, running / 2);
   const { sweep, fleet } = await simulatedFleet(t, data, { slots: 8, stepSeconds });
   t.is((await sweep(spec)).stepsTrained, 8 * 18);
-  const [paces] = fleet.paces.values();
+  const [paces] = fleet.pacing.paces.values();
   t.true(paces.length >= 2 && paces.length < 7, `it tried up to ${paces.length}`);
 });
 
