@@ -14,7 +14,7 @@ const folder = mkdtempSync(join(tmpdir(), 'sedfleet-push-'));
 const [data, out] = [join(folder, 'set'), join(folder, 'out')];
 const env = { ...process.env, SEDFLEET_CACHE: join(folder, 'cache'), SEDFLEET_TOKEN: randomBytes(16).toString('hex') };
 
-const serving = ['coordinator', '--out', out, '--listen', '127.0.0.1:0', '--device', 'cpu'];
+const serving = ['coordinator', '--no-dashboard', '--out', out, '--listen', '127.0.0.1:0', '--device', 'cpu'];
 const coordinator = spawn(process.execPath, [cli, ...serving], { env });
 try {
   const [joinString] = /sedfleet:[^"\s]+/.exec(String(await once(coordinator.stderr, 'data')))!;
