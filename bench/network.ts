@@ -73,8 +73,9 @@ async function timeSteps([near, far]: Side[], folder: string): Promise<void> {
       const name = `${recipe}-${shards}`;
       await train({ recipe: readRecipe(recipe), set }, { coordinator: address, token, data: 'data', out: name });
       const steps = [];
-      for await (const event of watchWork(join(out, name)))
+      for await (const event of watchWork(join(out, name))) {
         if (event.type === 'step' && event.step > 4) steps.push(event);
+      }
       const [whole, coordination] = [
         median(steps.map(({ seconds }) => seconds)),
         median(steps.map((step) => step.coordinationSeconds!)),

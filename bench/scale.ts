@@ -71,8 +71,9 @@ await inScratch(async (folder) => {
     nats: async () => undefined,
     log: console.error,
   });
-  for (let index = 0; index < WORKERS; index++)
+  for (let index = 0; index < WORKERS; index++) {
     simulateWorker(coordinator.fleet, { name: `worker-${index}`, stepSeconds: () => 2 });
+  }
   const started = performance.now();
   const { run } = coordinator.sweeps.submit({ settings: readSweep(file), data, out: '.' });
   const [one, all, status]: number[][] = [[], [], []];

@@ -20,6 +20,9 @@ export const formatValues = (values: Losses): string =>
 export const formatWorker = ({ name, hardware, state, reason }: WorkerNews): string =>
   `${name} (${hardware}) ${state}${reason ? `: ${reason}` : ''}`;
 
+/** A local run's folder is the store's own. */
+export const formatWork = (folder: string, id: string): string => (folder === '.' ? id : `${folder} (${id})`);
+
 export const formatParam = (value: unknown): string =>
   typeof value === 'string' ? value.replaceAll('\n', ' ') : (JSON.stringify(value) ?? '');
 

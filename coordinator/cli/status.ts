@@ -5,6 +5,7 @@ import { withSource } from '../source.js';
 import { sweepCsv } from '../status/csv.js';
 import { theOnly } from '../status/report.js';
 import type { FleetReport, RunReport, Status, SweepReport } from '../status/types.js';
+import { formatWork } from './format.js';
 import { formatSweep } from './sweep-report.js';
 
 const ROWS_SHOWN = 20;
@@ -33,7 +34,11 @@ function formatRun({ folder, id, state, error, stages }: RunReport): string {
       score ? `test PSDS1 ${score.psds1.toFixed(4)}  PSDS2 ${score.psds2.toFixed(4)}` : '',
     ];
   });
-  return section(printable(`Run ${folder} (${id}) is ${state}${error ? `: ${error}` : ''}`), rows, Infinity).join('\n');
+  return section(
+    printable(`Run ${formatWork(folder, id)} is ${state}${error ? `: ${error}` : ''}`),
+    rows,
+    Infinity,
+  ).join('\n');
 }
 
 function formatGoingSweep(report: SweepReport, most: number): string {

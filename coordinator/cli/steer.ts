@@ -7,6 +7,7 @@ import { printable } from '../../shared/text.js';
 import { MODEL_FILE } from '../run/context.js';
 import { withSource } from '../source.js';
 import type { Action, Steered } from '../steering.js';
+import { formatWork } from './format.js';
 
 export interface TargetOptions extends Partial<Access> {
   trial?: number;
@@ -18,7 +19,9 @@ export const steerCommand = (action: Action, target: string, options: TargetOpti
 export const formatSteered = (all: Steered[]): string =>
   printable(
     all
-      .map(({ id, folder, trial, state }) => `${trial ? `Trial ${trial} of ` : ''}${folder} (${id}) is ${state}`)
+      .map(
+        ({ id, folder, trial, state }) => `${trial ? `Trial ${trial} of ` : ''}${formatWork(folder, id)} is ${state}`,
+      )
       .join('\n'),
   ) || 'Nothing has been submitted';
 

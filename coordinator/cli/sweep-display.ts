@@ -29,8 +29,9 @@ export class SweepDisplay extends Panel {
   private take(event: RunEvent): boolean {
     switch (event.type) {
       case 'sweep':
-        if (event.state === 'running')
+        if (event.state === 'running') {
           [this.planned, this.ended, this.best] = [event.trials, event.ended, event.leader];
+        }
         this.training.clear();
         return true;
       case 'worker':

@@ -98,8 +98,9 @@ export async function* workLocally(work: LocalWork, options: LocalOptions): Asyn
         `${workers - work.width} of the ${workers} workers will be spares, as shards is ${work.shards}; --shards splits a step`,
       );
     }
-    for (let index = 0; index < workers; index++)
+    for (let index = 0; index < workers; index++) {
       local.start(`worker-${index + 1}`, devices[index % devices.length], threads);
+    }
     if (options.dashboard) {
       dashboard = await serveDashboard({ ...attendedBy(coordinator), address: '127.0.0.1:0' });
       log(`Dashboard: ${dashboard.link}`);
