@@ -1,19 +1,18 @@
 // Tensors and sharded steps between two network namespaces, 1 ms apart, over TLS. It needs root.
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { watchWork } from '../coordinator/events/watch.js';
 import { train } from '../coordinator/submit.js';
 import { presentCoordinator } from '../coordinator/presence.js';
 import { writeSyntheticDataset } from '../shared/data/synthetic.js';
+import { median } from '../shared/median.js';
 import { packagePath } from '../shared/paths.js';
 import { parseAssignment } from '../shared/recipe/layers.js';
 import { readRecipe } from '../shared/recipe/load.js';
 import { withDelayLine, type Side } from './delay-line.js';
-import { median } from '../shared/median.js';
+import { inScratch } from './timing.js';
 
 const STEPS = 24;
 
@@ -89,8 +88,7 @@ async function timeSteps([near, far]: Side[], folder: string): Promise<void> {
   }
 }
 
-const folder = mkdtempSync(join(tmpdir(), 'sedfleet-bench-'));
 await withDelayLine(1, async (sides) => {
   await timeTransfers(sides);
-  if (process.argv[2] !== 'transfers') await timeSteps(sides, folder);
-}).finally(() => rmSync(folder, { recursive: true }));
+  if (process.argv[2] !== 'transfers') await inScratch((folder) => timeSteps(sides, folder));
+});

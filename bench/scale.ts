@@ -77,7 +77,7 @@ await inScratch(async (folder) => {
   const started = performance.now();
   const { run } = coordinator.sweeps.submit({ settings: readSweep(file), data, out: '.' });
   const [one, all, status]: number[][] = [[], [], []];
-  const going = (): boolean => Boolean(coordinator.conductor.cursorOf(run));
+  const going = (): boolean => coordinator.conductor.isGoing(run);
   async function askStatus(): Promise<void> {
     while (await sleep(10_000).then(going)) status.push((await timeSedfleet(['status', out])).seconds);
   }

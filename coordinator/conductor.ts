@@ -69,6 +69,8 @@ export class Conductor extends EventEmitter<{ state: [WorkRecord] }> {
     });
   }
 
+  readonly isGoing = (id: string): boolean => this.going.has(id);
+
   /** From where it last started, if it is going. */
   cursorOf(id: string): Cursor | undefined {
     const going = this.going.get(id);

@@ -102,7 +102,7 @@ export function controlHandlers(coordinator: Omit<Coordinator, 'close' | 'socket
       if (wait) conductor.requireNoSuccessor(cursor.run);
     }),
     Fetch: streamHandler(async function* (target) {
-      for (const [file, content] of await filesOf(store, target, (id) => Boolean(conductor.cursorOf(id)))) {
+      for (const [file, content] of await filesOf(store, target, conductor.isGoing)) {
         for (let at = 0; at < content.length; at += CHUNK_BYTES) {
           yield { file, data: content.subarray(at, at + CHUNK_BYTES) };
         }

@@ -73,7 +73,7 @@ function assemble(services: Services, diskBudget: number): Omit<Coordinator, 'cl
   const conductor = new Conductor(services);
   const runs = new Runs(services, conductor);
   const sweeps = new Sweeps(services, conductor, runs, diskBudget);
-  const isGoing = (id: string): boolean => Boolean(conductor.cursorOf(id));
+  const { isGoing } = conductor;
   const mayGoOn = (id: string): boolean =>
     isGoing(id) || sweeps.library.claimed.has(id) || (store.sweeps.get(id) ?? store.runs.get(id))?.state === 'paused';
   return {
@@ -89,7 +89,7 @@ function assemble(services: Services, diskBudget: number): Omit<Coordinator, 'cl
 /** Goes on with what was going when the last coordinator stopped. */
 export function resumeInterrupted({ store, conductor, runs, sweeps }: Coordinator): void {
   const interrupted = ({ id, state }: { id: string; state: string }): boolean =>
-    (state === 'running' || state === 'stopped') && !conductor.cursorOf(id);
+    (state === 'running' || state === 'stopped') && !conductor.isGoing(id);
   for (const record of store.runs.all().filter(interrupted)) runs.start(record);
   for (const record of store.sweeps.all().filter(interrupted)) sweeps.resume(record);
 }

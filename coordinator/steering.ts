@@ -31,7 +31,7 @@ const UNENDED: WorkState[] = ['paused', 'stopped', 'running'];
 /** `named` is false for work that lies beneath the target, where what has failed or was cancelled is left alone. */
 function resume({ conductor, runs, sweeps }: Parts, record: RunRecord | SweepRecord, named: boolean): void {
   const { id, state } = record;
-  if (conductor.cursorOf(id) || !(UNENDED.includes(state) || (named && state !== 'finished'))) return;
+  if (conductor.isGoing(id) || !(UNENDED.includes(state) || (named && state !== 'finished'))) return;
   if (isSweep(record)) sweeps.resume(record);
   else runs.start(record);
 }
@@ -39,7 +39,7 @@ function resume({ conductor, runs, sweeps }: Parts, record: RunRecord | SweepRec
 async function halt(parts: Parts, id: string, state: 'paused' | 'cancelled'): Promise<void> {
   const { store, conductor } = parts;
   // It may have been halting already, for another reason, or be resumed meanwhile.
-  while (conductor.cursorOf(id)) await conductor.halt(id, state);
+  while (conductor.isGoing(id)) await conductor.halt(id, state);
   const record = recordOf(parts, id);
   if (!UNENDED.includes(record.state) || record.state === state) return;
   record.state = state;

@@ -1,5 +1,6 @@
 import type { FrameScores } from '../tables/frame-scores.js';
 import type { OperatingPoint } from '../tables/operating-points.js';
+import { counted } from '../text.js';
 import { type AlignedFrames, alignFrames } from './align.js';
 import { type Decoder, medianTrack, spansAbove, type Track } from './decode.js';
 import { DECISION_THRESHOLD } from './f1.js';
@@ -79,7 +80,7 @@ export function scoreDetections(reference: Reference, points: OperatingPoint[], 
     truth,
     {
       rules: PSDS_EVAL,
-      sweepDescription: `${swept.length} operating point${swept.length === 1 ? '' : 's'}`,
+      sweepDescription: counted(swept.length, 'operating point'),
       f1OperatingPoint: f1Point?.name ?? null,
       notes: [
         ...noteOn('Clips in no table of detections, scored as having none', unnamed),

@@ -1,4 +1,5 @@
 // A recording's spectrogram, and under it a lane for each class with its scores and its events.
+import { counted } from '../text.js';
 import type { Detection } from '../detection/detector.js';
 import { melPlace } from '../features/mel-scale.js';
 import type { Spectrogram } from './spectrogram.js';
@@ -83,7 +84,7 @@ export function detectionPicture(title: string, classes: string[], detection: De
   const heard = new Set(events.map(({ label }) => label));
   const shown = classes.filter((label) => classes.length <= ALL_LANES || heard.has(label));
   const laneTop = (index: number): number => TOP + IMAGE_HEIGHT + 6 + index * LANE;
-  const summary = `${events.length} event${events.length === 1 ? '' : 's'} · bars are events, shading is the score`;
+  const summary = `${counted(events.length, 'event')} · bars are events, shading is the score`;
   return picture(
     LEFT + WIDTH + RIGHT,
     laneTop(shown.length) + 36,
