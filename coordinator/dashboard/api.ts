@@ -1,4 +1,6 @@
-// What the server and the page say to each other. It imports nothing, so that neither's types reach the other.
+// What the server and the page say to each other. These files import only each other, so that neither side's
+// types reach the other.
+import type { Scores } from './clip-api.js';
 
 export type State = 'queued' | 'running' | 'finished' | 'pruned' | 'failed' | 'cancelled' | 'paused' | 'stopped';
 
@@ -16,19 +18,6 @@ export interface Overview {
   jobs: JobRow[];
 }
 
-export type Figure = 'objective' | 'tuningPsds1' | 'tuningPsds2' | 'tuningF1' | 'testPsds1' | 'testPsds2';
-
-export interface TrialRow {
-  number: number;
-  state: State;
-  error?: string;
-  params: Record<string, unknown>;
-  metrics: (Record<Figure, number> & { tuningLoss?: number }) | null;
-  intervals?: Record<Figure, number>;
-  /** For each repeat, its stages' places in the sweep's list. */
-  stages: number[][];
-}
-
 export interface StageRow {
   name: string;
   state: State;
@@ -38,17 +27,6 @@ export interface StageRow {
   after?: number;
   /** Why it failed, or else why the scheduler started it. */
   note?: string;
-}
-
-export interface SweepView {
-  objective: string;
-  planned: number;
-  best?: number;
-  stepsUnshared: number;
-  /** The parameters that are searched on a logarithmic scale. */
-  logarithmic: string[];
-  trials: TrialRow[];
-  stages: StageRow[];
 }
 
 /** A run, or the first repeat of a trial. */
@@ -75,63 +53,10 @@ export interface Curves {
   stages: StageCurves[];
 }
 
-export interface RocLine {
-  rates: number[];
-  recalls: number[];
-}
-
-export interface ClassRow {
-  label: string;
-  events: number;
-  psds1: number;
-  psds2: number;
-  collarF1: number | null;
-  intersectionF1: number | null;
-  segmentF1: number | null;
-}
-
-export interface Scores {
-  stage: string;
-  weights: string;
-  bestStep: number;
-  parameters: number;
-  clips: number;
-  convention: string;
-  psds1: number;
-  psds2: number;
-  collarF1?: number;
-  tuned?: { psds1: number; psds2: number };
-  perClass: ClassRow[];
-  roc?: Record<'psds1' | 'psds2', { overall: RocLine; perClass: (RocLine & { label: string })[] }>;
-}
-
 export interface SubjectView {
   stages: StageRow[];
   /** Those of the last stage that has any. */
   scores?: Scores;
-}
-
-export type Split = 'test' | 'tuning';
-
-export interface ClipList {
-  clips: { name: string; labels: string[] }[];
-}
-
-export interface Span {
-  label: string;
-  onset: number;
-  offset: number;
-}
-
-export interface ClipView {
-  name: string;
-  seconds: number;
-  /** `ticks` are frequencies with their heights, from 0 to 1. */
-  spectrogram: { href: string; seconds: number; ticks: [hertz: number, place: number][] };
-  truth: Span[];
-  detections: Span[];
-  /** For each class, its score at even times. */
-  scores: { label: string; values: number[] }[];
 }
 
 export interface Task {

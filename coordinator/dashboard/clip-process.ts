@@ -11,7 +11,8 @@ import { melPlace } from '../../shared/features/spectrogram.js';
 import { spectrogramImage } from '../../shared/plots/detection.js';
 import { serve } from '../../shared/process/serve.js';
 import { confinedFolders, MODEL_FILE } from '../store/folders.js';
-import type { ClipList, ClipView, Split, Subject } from './api.js';
+import type { ClipList, ClipView, Split } from './clip-api.js';
+import type { Subject } from './api.js';
 import { chainOf, lastScored, type Asked, type Scored } from './subjects.js';
 
 const MOST_SCORES = 800;

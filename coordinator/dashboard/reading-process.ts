@@ -4,7 +4,9 @@ import { InputError } from '../../shared/util/errors.js';
 import { serve } from '../../shared/process/serve.js';
 import { readRoc } from '../stage/roc-file.js';
 import { sweepReport } from '../sweep/results.js';
-import type { Curves, Overview, Scores, SubjectView, SweepView, JobRow } from './api.js';
+import type { Curves, Overview, SubjectView, JobRow } from './api.js';
+import type { Scores } from './clip-api.js';
+import type { SweepView } from './sweep-api.js';
 import { curvesOf } from './history.js';
 import { chainOf, lastScored, shownIn, stageRow, stateOf, storeOf, type Asked, type Scored } from './subjects.js';
 

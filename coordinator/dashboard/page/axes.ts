@@ -1,5 +1,5 @@
 // The axes of the parallel coordinates: one for each parameter, and the objective's.
-import type { SweepView, TrialRow } from '../api.js';
+import type { SweepView, TrialRow } from '../sweep-api.js';
 import { compare, param, short, splitPath } from './format.js';
 
 const MOST_TICKS = 8;

@@ -1,7 +1,7 @@
 // One clip: its spectrogram, and under it a lane for each class with the truth, the detections and the scores.
 import type { RefObject, VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { ClipView, Span } from '../api.js';
+import type { ClipView, Span } from '../clip-api.js';
 import { colour, percent, short } from './format.js';
 import { Card, Problem } from './parts.js';
 import { ask } from './session.js';

@@ -1,7 +1,7 @@
 // The clips of a split, beside the one that is chosen.
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { ClipList, ClipView, Split } from '../api.js';
+import type { ClipList, ClipView, Split } from '../clip-api.js';
 import { Clip } from './clip.js';
 import { whole } from './format.js';
 import { useApi, useRows } from './hooks.js';

@@ -1,4 +1,4 @@
-import type { Figure } from '../api.js';
+import type { Figure } from '../sweep-api.js';
 
 /** Each reads on both themes' backgrounds. */
 const COLOURS = [

@@ -1,4 +1,4 @@
-// The page's state: the server's answers, sizes, and the view that the address names.
+// The page's state: the server's answers, and sizes.
 import type { RefObject } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { ask } from './session.js';
@@ -93,17 +93,3 @@ export function useRows<Row>(rows: Row[], height: number): Rows<Row> {
     below: (rows.length - first - shown.length) * height,
   };
 }
-
-// The view is in the address's fragment, so that it can be bookmarked and the back button works.
-export interface Route {
-  /** A run's or a sweep's id, or `workers`. */
-  job?: string;
-  tab?: string;
-  trial?: string;
-  token?: string;
-}
-
-export const currentRoute = (): Route => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-
-export const linkTo = (route: Route): string =>
-  `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value !== undefined))}`;

@@ -1,9 +1,11 @@
 // A run or a sweep, with its tabs.
 import type { VNode } from 'preact';
-import type { SubjectView, SweepView, TrialRow, JobRow } from '../api.js';
+import type { SubjectView, JobRow } from '../api.js';
+import type { SweepView, TrialRow } from '../sweep-api.js';
 import { Clips } from './clips.js';
 import { param } from './format.js';
-import { useApi, linkTo, type Route } from './hooks.js';
+import { linkTo, type Route } from './address.js';
+import { useApi } from './hooks.js';
 import { Badge, Empty, Problem } from './parts.js';
 import { RunOverview } from './run.js';
 import { ScoresTab } from './scores.js';

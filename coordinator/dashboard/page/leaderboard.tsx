@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Figure, SweepView, TrialRow } from '../api.js';
+import type { Figure, SweepView, TrialRow } from '../sweep-api.js';
 import { counted, FIGURES, param, score, splitPath, whole } from './format.js';
-import { useRows, linkTo } from './hooks.js';
+import { linkTo } from './address.js';
+import { useRows } from './hooks.js';
 import { Badge, Card, Meter, useSorting, type Column } from './parts.js';
 
 const ROW_HEIGHT = 32;

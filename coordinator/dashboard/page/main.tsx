@@ -1,7 +1,8 @@
 import { render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Overview, JobRow } from '../api.js';
-import { useApi, useWindowEvent, currentRoute, linkTo } from './hooks.js';
+import { currentRoute, linkTo } from './address.js';
+import { useApi, useWindowEvent } from './hooks.js';
 import { Choice, Empty, Problem } from './parts.js';
 import { isSignedIn, signIn, signOut } from './session.js';
 import { Job } from './job.js';

@@ -1,7 +1,7 @@
 // A line for each trial, through its parameters to its objective. Dragging along an axis narrows the leaderboard.
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { TrialRow } from '../api.js';
+import type { TrialRow } from '../sweep-api.js';
 import { isWithin, type Axis, type Brushes } from './axes.js';
 import { percent, whole } from './format.js';
 import { useWidth } from './hooks.js';

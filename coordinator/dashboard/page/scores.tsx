@@ -1,7 +1,7 @@
 // A model's scores on the test split: its PSD-ROCs and each class's figures.
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { ClassRow, Scores } from '../api.js';
+import type { ClassRow, Scores } from '../clip-api.js';
 import { Chart, type Series } from './chart.js';
 import { colour, counted, score, whole } from './format.js';
 import { Card, Empty, Meter, Swatch, Tile, useSorting, type Column } from './parts.js';

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
-import type { State, SweepView, TrialRow } from '../api.js';
+import type { State } from '../api.js';
+import type { SweepView, TrialRow } from '../sweep-api.js';
 import { axesOf, isWithin, type Brushes } from './axes.js';
 import { CurvesCard } from './curves.js';
 import { colour, counted, percent, score, whole } from './format.js';

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { SweepView } from '../api.js';
+import type { SweepView } from '../sweep-api.js';
 import { counted, percent, score, whole } from './format.js';
-import { useRows, linkTo } from './hooks.js';
+import { linkTo } from './address.js';
+import { useRows } from './hooks.js';
 import { Card, Swatch } from './parts.js';
 import { treeRows, type Cell } from './tree-rows.js';
 

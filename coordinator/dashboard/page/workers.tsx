@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import type { FleetView, Task, JobRow } from '../api.js';
 import { counted, duration, whole } from './format.js';
-import { useApi, linkTo } from './hooks.js';
+import { linkTo } from './address.js';
+import { useApi } from './hooks.js';
 import { Card, Empty, Tile } from './parts.js';
 
 const MOST_WAITING = 50;
