@@ -3,7 +3,6 @@
 import { copyNode, createNode, rewrite, sizeOf, type Value } from './graph.js';
 import {
   add,
-  behindReshape,
   binary,
   broadcastInDim,
   concatenate,
@@ -21,6 +20,7 @@ import {
   scalar,
   reshape,
   sliceAxis,
+  sourceOf,
   subtract,
   sumEach,
   unary,
@@ -40,14 +40,6 @@ const stored = (x: Value): Value => unary('optimization_barrier', x);
 const leadingAxes = ({ shape }: Value): number[] => range(shape.length - 1);
 /** [R] to [R, columns]. */
 const byRow = (x: Value, columns: number): Value => broadcastInDim(x, [x.shape[0], columns], [0]);
-
-/** What `x` was before it was reshaped or stored in another precision. */
-function sourceOf(x: Value): Value {
-  const { node } = behindReshape(x);
-  const isRounding =
-    node.op === 'convert' && [...node.inputs, ...node.outputs].every(({ type }) => ['f32', 'bf16'].includes(type));
-  return isRounding ? sourceOf(node.inputs[0]) : behindReshape(x);
-}
 
 /** [N, C] to [C]. Summed in the shape that it came from, it is also a bias's gradient, and is worked out once. */
 function columnSums(x: Value): Value {

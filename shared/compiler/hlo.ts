@@ -125,6 +125,14 @@ export function reshape(x: Value, shape: number[]): Value {
 export const behindReshape = (value: Value): Value =>
   value.node.op === 'reshape' ? behindReshape(value.node.inputs[0]) : value;
 
+/** What `x` was before it was reshaped or stored in another precision. */
+export function sourceOf(x: Value): Value {
+  const { node } = behindReshape(x);
+  const isRounding =
+    node.op === 'convert' && [...node.inputs, ...node.outputs].every(({ type }) => ['f32', 'bf16'].includes(type));
+  return isRounding ? sourceOf(node.inputs[0]) : behindReshape(x);
+}
+
 export function transpose(x: Value, order: number[]): Value {
   const result = { shape: order.map((axis) => x.shape[axis]), type: x.type };
   return operation('transpose', [x], result, { attributes: `permutation = ${integers(order)}` });

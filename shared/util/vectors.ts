@@ -47,3 +47,5 @@ export function relativeError(actual: ArrayLike<number>, expected: ArrayLike<num
   }
   return norm(Array.from(expected, (value, index) => actual[index] - value)) / Math.max(norm(expected), 1e-30);
 }
+
+export const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));

@@ -1,6 +1,7 @@
 // Cuts a graph into stock TensorFlow ops and the XLA modules that run between them.
-import { nodesOf, type Graph, type Node, type Value } from '../../compiler/graph.js';
+import { nodesOf, sameShape, sizeOf, type Graph, type Node, type Value } from '../../compiler/graph.js';
 import { behindReshape } from '../../compiler/hlo.js';
+import { LARGE } from './stock.js';
 
 export type Segment = { stock: Node } | { module: Graph };
 
@@ -26,6 +27,22 @@ function neverRepeated({ op, inputs, outputs, summedAxes }: Node): Value[] {
 /** TensorFlow makes these itself: shapes, and inputs that a stock op ignores. */
 export const isTrivialConstant = ({ node, shape, type }: Value): boolean =>
   shape.includes(0) || (type === 'i32' && (node.op === 'constant' || node.splat !== undefined));
+
+/**
+ * XLA stores a quotient that several results need, and would write the last of them over it. LLVM vectorises no loop
+ * that may overwrite what it reads, so the quotient becomes a result too, with memory of its own.
+ */
+function withQuotientsApart({ parameters, results }: Graph): Graph {
+  const quotients = results
+    .filter(({ shape }) => sizeOf(shape) >= LARGE)
+    .flatMap((result) =>
+      nodesOf({ parameters, results: [result] })
+        .filter(({ op, outputs }) => op === 'divide' && sameShape(outputs[0].shape, result.shape))
+        .flatMap(({ outputs }) => outputs),
+    );
+  const shared = quotients.filter((value, at) => quotients.indexOf(value) < at);
+  return { parameters, results: [...new Set([...results, ...shared])] };
+}
 
 export function partition(graph: Graph): Segment[] {
   const nodes = nodesOf(graph);
@@ -55,7 +72,7 @@ export function partition(graph: Graph): Segment[] {
       else value.node.inputs.forEach((input) => needed.add(input));
     }
     for (const value of parameters) if (!isGiven(value)) wanted.add(value);
-    if (results.length > 0) segments.push({ module: { parameters, results } });
+    if (results.length > 0) segments.push({ module: withQuotientsApart({ parameters, results }) });
     if (turn > 0) segments.push({ stock: stockNodes[turn - 1] });
   }
   return segments.reverse();

@@ -16,7 +16,8 @@ import { savedModel } from './graph-def.js';
 import { withCpuLoops } from './loops.js';
 import { partition, type Segment } from './partition.js';
 import { checkPrograms, discardPrograms, sealPrograms } from './program-cache.js';
-import { stockKernels, withStockSums } from './stock-kernels.js';
+import { stockKernels } from './stock-kernels.js';
+import { withStockJoins, withStockSums } from './stock-passes.js';
 
 interface Binding {
   TF_FLOAT: number;
@@ -66,7 +67,9 @@ export class CpuRuntime implements Runtime {
   /** With `wholeModule`, a program is the single StableHLO module that a GPU runs: slower, but testable anywhere. */
   constructor({ wholeModule = false } = {}) {
     this.kernels = wholeModule ? acceleratorKernels : stockKernels;
-    this.lower = wholeModule ? forAccelerator : (graph) => withStockSums(withCpuLoops(withFusedLayers(graph)));
+    this.lower = wholeModule
+      ? forAccelerator
+      : (graph) => withStockJoins(withStockSums(withCpuLoops(withFusedLayers(graph))));
   }
 
   get description(): string {

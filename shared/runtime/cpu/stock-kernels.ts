@@ -1,30 +1,22 @@
 // On a CPU, oneDNN's convolutions, norms and large products beat XLA's, so these kernels become stock TensorFlow ops.
-import { copyNode, mergeDuplicates, nodesOf, rewrite, sizeOf, type Graph, type Value } from '../../compiler/graph.js';
-import {
-  add,
-  behindReshape,
-  broadcastInDim,
-  convert,
-  multiply,
-  range,
-  reduce,
-  reshape,
-  sliceAxis,
-  splat,
-} from '../../compiler/hlo.js';
+import { sizeOf, type Value } from '../../compiler/graph.js';
+import { add, broadcastInDim, convert, multiply, range, reshape, sliceAxis, splat } from '../../compiler/hlo.js';
 import { stableHloKernels } from '../../compiler/kernels/index.js';
 import type { Attributes, Kernel, KernelTable } from '../../compiler/kernels/kernel.js';
 import { windowOf } from '../../compiler/kernels/products.js';
+import { gcd } from '../../util/vectors.js';
 import { withGroups } from './grouped-kernels.js';
 import { dataType, integers } from './graph-def.js';
-import { fusableAs, inMemory, shapeTensor, stock } from './stock.js';
+import { withPatches } from './patches.js';
+import { sigmoid } from './sigmoid.js';
+import { BATCHES, fusableAs, inMemory, LARGE, shapeTensor, stock } from './stock.js';
 import { withWinograd } from './winograd.js';
-
-/** Below this many multiplications or additions, cutting a fused run in two costs more than a stock op saves. */
-const LARGE = 2 ** 16;
 
 /** A product with so few terms is cheaper to work out wherever it is used than to store. */
 const FEW_TERMS = 10;
+
+/** Up to this many channels, a layer's bfloat16 gradient is quicker as a 1x1 convolution's than as a product. */
+const NARROW = 32;
 
 /** The StableHLO lowering supplies the result's type, and is kept wherever `choose` gives nothing. */
 function replacing(
@@ -66,6 +58,19 @@ function unrolledProduct(a: Value, b: Value, { shape, type }: Value): Value {
   );
 }
 
+/** `a` is [terms, rows] and `b` is [terms, columns]. */
+function asFilterGradient(a: Value, b: Value, { shape, type }: Value): Value {
+  const [terms, filter] = [a.shape[0], [1, 1, ...shape]];
+  const parts = gcd(terms, BATCHES);
+  const rows = gcd(terms / parts, 64);
+  const [x, dy] = [a, b].map((own) => reshape(own, [parts, rows, terms / parts / rows, own.shape[1]]));
+  const window = windowAttributes(x.shape, filter, { strides: 1, pad: 'valid' } as Attributes);
+  return reshape(
+    stock('Conv2DBackpropFilter', [x, shapeTensor(filter), dy], [{ shape: filter, type }], window)[0],
+    shape,
+  );
+}
+
 function product({ a, b }: Record<string, Value>, { transposeA, transposeB }: Attributes, [result]: Value[]) {
   const terms = a.shape.at(transposeA ? -2 : -1)!;
   if (sizeOf(result.shape) * terms < LARGE * 16) return undefined;
@@ -73,6 +78,9 @@ function product({ a, b }: Record<string, Value>, { transposeA, transposeB }: At
     return stock('BatchMatMulV2', [a, b], [result], { adj_x: { b: transposeA }, adj_y: { b: transposeB } });
   }
   if (terms <= FEW_TERMS && transposeA && !transposeB) return [unrolledProduct(a, b, result)];
+  if (transposeA && !transposeB && result.type === 'bf16' && sizeOf(result.shape) <= NARROW ** 2) {
+    return [asFilterGradient(a, b, result)];
+  }
   const attributes = { transpose_a: { b: transposeA }, transpose_b: { b: transposeB } };
   const [matrix] = stock('MatMul', [a, b], [result], attributes);
   // Only a backbone's layers have their weights as [outputs, inputs].
@@ -109,6 +117,7 @@ const directKernels: KernelTable = {
     const rows = reshape(x, [sizeOf(x.shape.slice(0, -1)), x.shape.at(-1)!]);
     return [reshape(stock('_MklLayerNorm', [rows, scale, shift], [rows], { epsilon: { f: epsilon } })[0], x.shape)];
   }),
+  ...replacing('Sigmoid', ({ x }) => (x.shape.length === 4 && sizeOf(x.shape) >= LARGE ? [sigmoid(x)] : undefined)),
   // Attention's, over long rows.
   ...replacing('Softmax', ({ logits }, _, result) =>
     logits.shape[3] >= 32 && sizeOf(logits.shape) >= LARGE ? stock('Softmax', [logits], result) : undefined,
@@ -125,43 +134,4 @@ const directKernels: KernelTable = {
   ),
 };
 
-export const stockKernels = withGroups(withWinograd(directKernels));
-
-/** Sums [outer, terms, inner] over its terms. */
-function sumOfMiddle(x: Value): Value {
-  const [outer, terms, inner] = x.shape;
-  const { type } = x;
-  // BiasAddGrad would add bfloat16 in bfloat16. A product adds in float32 and rounds once.
-  if (outer === 1 && type === 'f32') {
-    return stock('BiasAddGrad', [reshape(x, [terms, inner])], [{ shape: [inner], type }], {})[0];
-  }
-  const ones = splat(1, { shape: [outer, 1, terms], type });
-  return stock('BatchMatMulV2', [ones, x], [{ shape: [outer, 1, inner], type }], {})[0];
-}
-
-function sum(x: Value, axes: number[], storedAs: 'f32' | 'bf16'): Value {
-  // The last run of neighbouring axes goes first. Axes of length one neither end a run nor make one.
-  const end = x.shape.findLastIndex((length, axis) => length > 1 && axes.includes(axis)) + 1;
-  const start = x.shape.findLastIndex((length, axis) => length > 1 && axis < end && !axes.includes(axis)) + 1;
-  const [outer, terms, inner] = [x.shape.slice(0, start), x.shape.slice(start, end), x.shape.slice(end)].map(sizeOf);
-  if (x.type !== 'f32' || sizeOf(x.shape) < LARGE || terms === 1 || inner === 1) return reduce('add', x, axes);
-  const partial = convert(sumOfMiddle(reshape(convert(x, storedAs), [outer, terms, inner])), 'f32');
-  return sum(reshape(partial, [...x.shape].fill(1, start, end)), axes, 'f32');
-}
-
-/**
- * XLA's CPU code strides through memory for a sum that keeps the last axis: a bias's gradient, or a mean over time.
- * Large ones become stock ops, which read their input once and in order.
- */
-export function withStockSums(graph: Graph): Graph {
-  // A tensor that is stored in bfloat16 anyway is summed from there, so that no float32 copy of it is stored too.
-  const conversions = nodesOf(graph).flatMap(({ op, inputs, outputs }) =>
-    op === 'convert' ? [[...inputs, ...outputs]] : [],
-  );
-  const narrow = new Set(conversions.filter((sides) => sides.some(({ type }) => type === 'bf16')).flat());
-  const rewritten = rewrite(graph, (node, inputsOf) => {
-    if (!node.summedAxes) return copyNode(node, inputsOf(node));
-    return [sum(inputsOf(node)[0], node.summedAxes, narrow.has(behindReshape(node.inputs[0])) ? 'bf16' : 'f32')];
-  });
-  return mergeDuplicates(rewritten);
-}
+export const stockKernels = withGroups(withWinograd(withPatches(directKernels)));

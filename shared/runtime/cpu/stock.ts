@@ -3,6 +3,12 @@ import { createNode, type Node, type TensorType, type Value } from '../../compil
 import { constant } from '../../compiler/hlo.js';
 import { dataType, operation } from './graph-def.js';
 
+/** Below this many multiplications or additions, cutting a fused run in two costs more than a stock op saves. */
+export const LARGE = 2 ** 16;
+
+/** oneDNN shares a long sum among threads only if it comes in batches. Most numbers of threads divide this one. */
+export const BATCHES = 24;
+
 /** Its `T` is the type of its first result. */
 export function stock(
   op: string,
@@ -19,9 +25,11 @@ export const shapeTensor = (shape: number[]): Value => constant(shape, { shape: 
 /** A stock op's input is always in memory, and this op copies nothing. */
 export const inMemory = (x: Value): Value => stock('Identity', [x], [x])[0];
 
-/** One of the float32 ops that TensorFlow keeps for its own rewrites. They are found only under this label. */
+/** The ops that TensorFlow keeps for its own rewrites are found only under this label. */
+export const ONE_DNN = { _kernel: { s: 'MklNameChangeOp' } };
+
 export const oneDnn = (op: string, inputs: Value[], shape: number[], attributes: Record<string, object>): Value =>
-  stock(op, inputs, [{ shape, type: 'f32' }], { _kernel: { s: 'MklNameChangeOp' }, ...attributes })[0];
+  stock(op, inputs, [{ shape, type: 'f32' }], { ...ONE_DNN, ...attributes })[0];
 
 /** The op that does what a node does and can take in a bias and an activation too. */
 interface Fused {
