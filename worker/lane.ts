@@ -85,7 +85,10 @@ export class Lane {
       link.abandon.addEventListener('abort', watch);
       const calls = new TaskCalls(executor, spec, link, (kind) => this.programs.add(programName(kind, spec)));
       try {
-        await calls.call([], () => executor.call('hold', mapVectors(vectors, floatsOf)));
+        const given = { vectors: mapVectors(vectors, floatsOf), derivations: task.derivations };
+        await calls.call([], () =>
+          task.derivations?.length ? executor.call('derive', given) : executor.call('hold', given.vectors),
+        );
         return await TASKS[task.kind!](calls, task, this.clips!);
       } finally {
         calls.close();

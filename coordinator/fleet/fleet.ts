@@ -121,12 +121,21 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     });
   }
 
+  /** Hears of a report whose blobs are still to come. A lane computes its next shard while the last one's travel. */
+  expect({ task: id, end, programs, draining }: Report): void {
+    const attempt = this.attempts.get(id);
+    if (attempt?.task.kind !== 'shard' || attempt.lanes.length === 0 || !end || end.failure || draining) return;
+    attempt.lane.programs = new Set(programs);
+    attempt.leaveLane();
+    this.dispatchSoon();
+  }
+
   /** The report takes effect at once. Its receipt may be held back, to slow a lease to the pace of the disk. */
   async report(report: Report, blobs: Blobs): Promise<Receipt> {
     const attempt = this.attempts.get(report.task);
     if (!attempt) return {};
     const { worker, lane, task } = attempt;
-    lane.programs = new Set(report.programs);
+    if (attempt.lanes.length > 0) lane.programs = new Set(report.programs);
     worker.draining ||= report.draining;
     if (report.steps.length > 0) {
       attempt.trainingSince = Math.min(attempt.trainingSince, performance.now());
@@ -188,11 +197,15 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     const [company, counts] = [worker.attempts.length, this.counts(attempt)];
     const seconds = this.end(attempt, counts && !failure ? 'usefulSeconds' : 'wastedSeconds');
     this.dispatchSoon();
-    if (fault) return this.blame(attempt, fault, seconds);
+    if (fault) {
+      // Its lane may have gone on to the next shard, with whatever spoiled this one.
+      (lane.attempt ?? lane).holds = {};
+      return this.blame(attempt, fault, seconds);
+    }
     if (!failure) {
       // A lease's steps change what its lane holds, and only those that counted are known.
       // The executor of replicas ends with their lease.
-      if (!task.replicas && (counts || task.kind !== 'lease')) lane.holds = attempt.holds;
+      if (attempt.lanes.length === 1 && (counts || task.kind !== 'lease')) lane.holds = attempt.holds;
       this.trust(attempt);
       if (result !== undefined) task.settle({ result });
       // A lease that was recalled goes to the back of the queue.
@@ -213,9 +226,10 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
 
   /** Frees the lane, and gives the seconds that had not been accounted for. */
   private end(attempt: Attempt, account: 'usefulSeconds' | 'wastedSeconds'): number {
-    const { id, lanes, task, warmup } = attempt;
+    const { id, worker, lanes, task, warmup } = attempt;
     const seconds = attempt.takeSeconds();
     for (const lane of lanes) lane.attempt = undefined;
+    worker.sending.delete(attempt);
     task.attempts = task.attempts.filter((other) => other !== attempt);
     this.attempts.delete(id);
     if (!warmup) this.tally[account] += seconds;

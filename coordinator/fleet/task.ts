@@ -2,6 +2,7 @@
 import type { Receipt } from '../../proto/generated/sedfleet/v1/Receipt.js';
 import type { Report__Output as Report } from '../../proto/generated/sedfleet/v1/Report.js';
 import type { Task as TaskMessage } from '../../proto/generated/sedfleet/v1/Task.js';
+import type { Derivation } from '../../shared/training/averages.js';
 import type { StageSpec } from '../../shared/training/plan.js';
 import type { Blobs } from '../../shared/rpc/blobs.js';
 import { ExplainedError, NotFinite } from '../../shared/util/errors.js';
@@ -41,6 +42,8 @@ export type Inputs = Record<string, Float32Array | Uint8Array>;
 export interface Assignment {
   message: Pick<TaskMessage, TaskKind>;
   inputs: Inputs;
+  /** Nor is it sent what it can derive, if it holds `from`. */
+  derivable?: { from: Inputs; derivations: Derivation[] };
 }
 
 export interface Acceptance<Result> {

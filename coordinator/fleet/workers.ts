@@ -53,7 +53,7 @@ export class Attempt implements AttemptState {
   reason: string;
   readonly startedAt = performance.now();
   /** What its lane will hold if it ends well. */
-  readonly holds: Inputs;
+  holds: Inputs;
   cold = true;
   trainingSince = Infinity;
   overdueAt = 0;
@@ -70,11 +70,14 @@ export class Attempt implements AttemptState {
     this.lanes = [lane, ...peers.map((peer) => peer.worker.lanes[peer.lane])];
     const gpus = peers.length > 0 ? [worker, ...peers.map((peer) => peer.worker)] : [];
     for (const gpu of gpus) gpu.vacate();
-    const { message, inputs } = task.source.assignment();
+    const { message, inputs, derivable } = task.source.assignment();
     const held = lane.stage === task.stage ? lane.holds : {};
+    const holdsLast = (name: string): boolean => held[name] === derivable!.from[name];
+    const derivations = derivable?.derivations.filter(({ name, toward }) => holdsLast(name) && holdsLast(toward)) ?? [];
     const blobs: Blobs = {};
     for (const [name, input] of Object.entries(inputs)) {
-      if (held[name] !== input) blobs[name] = new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
+      if (held[name] === input || derivations.some((own) => own.name === name)) continue;
+      blobs[name] = new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
     }
     this.holds = { ...held, ...inputs };
     for (const taken of this.lanes) Object.assign(taken, { stage: task.stage, holds: {}, attempt: this });
@@ -82,7 +85,10 @@ export class Attempt implements AttemptState {
     this.expectMore();
     const spec = JSON.stringify(task.source.ref.spec);
     const where = { lane: index, gpus: gpus.map(({ gpu }) => gpu!) };
-    worker.send({ task: { ...message, id: this.id, spec, blobs: listBlobs(blobs), ...where, warmup } }, blobs);
+    worker.send(
+      { task: { ...message, id: this.id, spec, blobs: listBlobs(blobs), derivations, ...where, warmup } },
+      blobs,
+    );
   }
 
   get leaving(): boolean {
@@ -94,6 +100,12 @@ export class Attempt implements AttemptState {
     this.cold = !this.lane.programs.has(this.task.program);
     const seconds = this.task.source.expectedSeconds + (this.cold ? FIRST_TASK_SECONDS : 0);
     this.overdueAt = performance.now() + 1000 * (2 + 4 * seconds);
+  }
+
+  /** Frees its lane before it ends. */
+  leaveLane(): void {
+    Object.assign(this.lanes.pop()!, { attempt: undefined, holds: this.holds });
+    this.worker.sending.add(this);
   }
 
   /** The seconds since this was last asked. */
@@ -117,6 +129,8 @@ export class WorkerHandle implements WorkerState {
   readonly gpu?: string;
   readonly lanes: Lane[];
   readonly features = new Set<string>();
+  /** Shards that it has computed, and whose results are still on their way. They have no lane. */
+  readonly sending = new Set<Attempt>();
   /** The resident trials that it is worth giving at once. */
   places = 1;
   failures = 0;
@@ -145,6 +159,6 @@ export class WorkerHandle implements WorkerState {
   }
 
   get attempts(): Attempt[] {
-    return this.lanes.flatMap(({ attempt }) => attempt ?? []);
+    return [...this.lanes.flatMap(({ attempt }) => attempt ?? []), ...this.sending];
   }
 }

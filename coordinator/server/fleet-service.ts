@@ -16,13 +16,15 @@ const MAX_WORKERS = 4096;
 const helloSchema = z.object({ device: z.enum(['cpu', 'cuda']), threads: whole(1, 1024), lanes: whole(1, 16) });
 
 /** A report that is cut short is thrown away whole. */
-async function readReport(parts: AsyncIterable<ReportPart>): Promise<[Report, Blobs]> {
+async function readReport(parts: AsyncIterable<ReportPart>, fleet: Fleet): Promise<[Report, Blobs]> {
   let report: Report | undefined;
   let reader: BlobReader | undefined;
   for await (const part of parts) {
     if (reader && part.data) reader.add(part.data);
-    else if (!reader && part.report) reader = new BlobReader((report = part.report).blobs);
-    else throw new Error('a report comes first, and then its blobs');
+    else if (!reader && part.report) {
+      reader = new BlobReader((report = part.report).blobs);
+      fleet.expect(report);
+    } else throw new Error('a report comes first, and then its blobs');
   }
   if (!report || !reader!.isWhole) throw new Error('the report was cut short');
   if (report.end) report.end.failure = report.end.failure.slice(0, 4096);
@@ -75,7 +77,7 @@ export function fleetHandlers(fleet: Fleet): FleetHandlers {
       }
     },
     SendReport(call, done) {
-      readReport(call).then(
+      readReport(call, fleet).then(
         async ([report, blobs]) => done(null, await fleet.report(report, blobs)),
         (error) => done({ code: status.INVALID_ARGUMENT, details: messageOf(error) }),
       );

@@ -3,13 +3,15 @@ import { startExecutor, type Executor } from '../../shared/executor/client.js';
 import { TrainingLoop, type Snapshot, type Trainer } from '../../shared/executor/training-loop.js';
 import { Validation, type StageClips } from '../../shared/inference/validation.js';
 import type { Scores } from '../../shared/models/prediction.js';
+import { discard } from '../../shared/process/memory.js';
 import { outputFrames } from '../../shared/recipe/schema.js';
+import { derivationsOf } from '../../shared/training/averages.js';
 import type { Excerpt, StepPlan, StepReport } from '../../shared/training/plan.js';
 import { Planner } from '../../shared/training/planner.js';
 import { changingNames, contributionSizes, modelNames, weightsNames } from '../../shared/training/state.js';
 import { ExplainedError, NotFinite } from '../../shared/util/errors.js';
 import { allFinite, joinFloats, pick, type Vectors } from '../../shared/util/vectors.js';
-import { checkedVectors, FIRST_TASK_SECONDS, request } from '../fleet/task.js';
+import { checkedVectors, FIRST_TASK_SECONDS, request, type Assignment } from '../fleet/task.js';
 import type { Recorder } from './recorder.js';
 import type { StageTraining } from './training.js';
 
@@ -46,6 +48,7 @@ class ShardedTrainer implements Trainer {
   private readonly executor: Executor;
   private readonly loaded: Promise<void>;
   private weights: Vectors;
+  private derivable: Assignment['derivable'];
   private step = 0;
   private stepSeconds = FIRST_TASK_SECONDS;
 
@@ -78,7 +81,9 @@ class ShardedTrainer implements Trainer {
     const argument = { spec: ref.spec, step, contributions };
     const { losses, weights } = await this.executor.call('update', argument).catch(updateFailed);
     if (!losses.result.every(Number.isFinite) || !Object.values(weights).every(allFinite)) throw new NotFinite(step);
-    [this.step, this.weights] = [step, { ...this.weights, ...weights }];
+    const from = this.weights;
+    [this.step, this.weights] = [step, { ...from, ...weights }];
+    this.derivable = { from, derivations: derivationsOf(ref.spec, step, from, this.weights) };
     const seconds = (this.stepSeconds = (performance.now() - started) / 1000);
     return [{ step, losses: losses.result, seconds, coordinationSeconds: seconds - busiest(times) - losses.seconds }];
   }
@@ -123,11 +128,14 @@ class ShardedTrainer implements Trainer {
         expectedSeconds: this.stepSeconds,
         message: { shard },
         inputs: this.weights,
+        derivable: this.derivable,
       },
       ({ seconds }, blobs, worker) => ({ seconds, worker, vectors: checkedVectors(blobs, lengths, shard.step) }),
     );
     const { vectors, ...time } = await fleet.run(task, signal);
-    await this.executor.call('hold', { [name]: vectors.contribution }).catch(updateFailed);
+    const held = this.executor.call('hold', { [name]: vectors.contribution });
+    discard(vectors.contribution);
+    await held.catch(updateFailed);
     return time;
   }
 

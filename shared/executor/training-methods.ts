@@ -8,6 +8,7 @@ import { clipFrames, type FeatureSettings } from '../recipe/schema.js';
 import { openRuntime } from '../runtime/open.js';
 import { selfTest } from '../runtime/self-test.js';
 import { TensorCache } from '../runtime/tensor-cache.js';
+import { derive, type Derivation } from '../training/averages.js';
 import { programOf } from '../training/identity.js';
 import { excerptKey, type Excerpt, type StageSpec, type StepPlan } from '../training/plan.js';
 import { Programs, type DeviceVectors, type FeatureSource } from '../training/programs.js';
@@ -60,6 +61,15 @@ export class DeviceState {
       this.held[name]?.dispose();
       this.held[name] = this.runtime.upload(vector(data));
     }
+  }
+
+  /** The same, after working out some vectors from those that it holds. */
+  derive(vectors: Vectors, derivations: Derivation[]): void {
+    const derived = derivations.map((own) => {
+      const target = (own.lags ? undefined : vectors[own.toward]) ?? this.held[own.toward].read();
+      return [own.name, derive(this.held[own.name].read(), target, own)];
+    });
+    this.hold({ ...vectors, ...Object.fromEntries(derived) });
   }
 
   read(names: string[]): Vectors {
@@ -196,6 +206,8 @@ function timed<Result>(compute: () => Result): { result: Result; seconds: number
 export const trainingMethods = {
   selfTest: () => selfTest(openRuntime()),
   hold: (vectors: Vectors) => device().hold(vectors),
+  derive: ({ vectors, derivations }: { vectors: Vectors; derivations: Derivation[] }) =>
+    device().derive(vectors, derivations),
   read: (names: string[]) => device().read(names),
   snapshot: ({ spec, id, names }: { spec: StageSpec; id: number; names: string[] }) =>
     device().snapshot(spec, id, names),

@@ -53,9 +53,17 @@ async function setUp(t) {
     return { order, next: async () => (await order()).task, leave: () => stream.cancel() };
   }
 
-  function run({ expectedSeconds = 60, vectors = { student: weights }, of = ref } = {}) {
+  function run({ expectedSeconds = 60, vectors = { student: weights }, of = ref, derivable } = {}) {
     const task = request(
-      { label: 'step 7', kind: 'shard', ref: of, expectedSeconds, message: { shard: { step: 7 } }, inputs: vectors },
+      {
+        label: 'step 7',
+        kind: 'shard',
+        ref: of,
+        expectedSeconds,
+        message: { shard: { step: 7 } },
+        inputs: vectors,
+        derivable,
+      },
       (_, blobs) => [...checkedVectors(blobs, { contribution: 2 }, 7).contribution],
     );
     return fleet.run(task, new AbortController().signal);
@@ -229,4 +237,75 @@ test('a report that is cut short, too long or too large is refused, and its task
   for (const [message, ...parts] of refusals) await t.throwsAsync(send(...parts), { message });
   await reply(task, 4, 5);
   t.deepEqual(await result, [4, 5]);
+});
+
+test('a mean teacher is derived by a lane that holds the step before, and sent to any other', async (t) => {
+  const { join, run, reply } = await setUp(t);
+  const worker = await join('worker');
+  const steps = [1, 2, 3, 4].map((step) => ({ student: Float32Array.of(step), teacher: Float32Array.of(-step) }));
+  const derivations = [{ name: 'teacher', toward: 'student', lags: true, share: 0.5, corrections: new Uint8Array() }];
+  const sent = [];
+  for (const step of [0, 1, 1, 3]) {
+    const done = run({
+      vectors: steps[step],
+      derivable: step > 0 ? { from: steps[step - 1], derivations } : undefined,
+    });
+    const task = await worker.next();
+    sent.push([task.blobs, task.derivations].map((all) => all.map(({ name }) => name).join()));
+    await reply(task, 0, 0);
+    await done;
+  }
+  t.deepEqual(sent, [
+    ['student,teacher', ''],
+    ['student', 'teacher'],
+    ['', ''],
+    ['student,teacher', ''],
+  ]);
+});
+
+/** The worker has begun to send one shard's result, and has been given a second shard. */
+async function whileSending(t) {
+  const parts = await setUp(t);
+  const worker = await parts.joinWarm('worker');
+  const results = [parts.run(), parts.run()];
+  const first = await worker.next();
+  let call;
+  const sent = unary((done) => (call = parts.client.sendReport(authorised(parts.endpoint), done)));
+  call.write({ report: { task: first.id, programs, end: {}, blobs: [{ name: 'contribution', size: 8 }] } });
+  const finish = (...values) => (call.end({ data: bytesOf(Float32Array.from(values)) }), sent);
+  return { ...parts, worker, results, finish, second: await worker.next() };
+}
+
+test("a lane gets its next shard while the last one's result is on its way", async (t) => {
+  const { results, finish, second, reply } = await whileSending(t);
+  t.deepEqual(second.blobs, []);
+  await reply(second, 3, 4);
+  await finish(1, 2);
+  t.deepEqual(await Promise.all(results), [
+    [1, 2],
+    [3, 4],
+  ]);
+});
+
+test('a worker that is lost in the middle of a result loses that shard too', async (t) => {
+  const { fleet, worker, results, finish, join, reply } = await whileSending(t);
+  worker.leave();
+  await once(fleet, 'worker');
+  const other = await join('other');
+  for (let shard = 0; shard < 2; shard++) await reply(await other.next(), 5, 6);
+  await finish(1, 2);
+  t.deepEqual(await Promise.all(results), [
+    [5, 6],
+    [5, 6],
+  ]);
+});
+
+test('a lane whose result proves unsound is sent its weights again, though it had gone on', async (t) => {
+  const { worker, results, finish, second, reply } = await whileSending(t);
+  await finish(NaN, 0);
+  await reply(second, 3, 4);
+  const again = await worker.next();
+  t.deepEqual(again.blobs, [{ name: 'student', size: 12 }]);
+  await reply(again, 1, 2);
+  t.deepEqual(await results[0], [1, 2]);
 });
