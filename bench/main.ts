@@ -8,7 +8,7 @@ const BENCHMARKS: Record<string, string> = {
   'atst-sed': "that recipe's steps at the model's full size on the CPU, and the same bits after a killed worker",
   features: 'feature extraction, beside torchaudio',
   embeddings: "each backbone's embeddings, beside PyTorch",
-  detect: 'detection, beside PyTorch',
+  detect: 'detection, beside PyTorch and onnxruntime',
   score: 'exact PSDS, beside sed_scores_eval',
   data: 'data synth and data check',
   long: 'data check, train and detect on hours of audio: time, and memory by process',

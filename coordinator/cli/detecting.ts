@@ -162,10 +162,12 @@ async function detectCommand(paths: string[], options: Options): Promise<void> {
   const detector = await loadModel(paths.slice(0, firstAudio), { device, weights, ...threshold });
   try {
     // Only now, as the executor takes longest to start.
-    const [labels, { withPanel }] = await Promise.all([
+    const [labels, { withPanel }, { collectSeldom }] = await Promise.all([
       import('../../shared/tables/labels.js'),
       import('./progress.js'),
+      import('../../shared/process/memory.js'),
     ]);
+    collectSeldom();
     await withPanel((panel) => {
       const printer = new Printer(Boolean(options.json), labels.formatStrongTable, panel);
       if (audio[0] === STANDARD_INPUT) return printStream(detector, options, printer, panel);

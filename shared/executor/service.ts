@@ -1,6 +1,5 @@
 // The executor's entry point. Each group of methods is loaded when it is first needed, so that `detect` and `features`
 // do not wait for the training code.
-import { collectSeldom } from '../process/memory.js';
 import { serve, type Method, type Methods } from '../process/serve.js';
 
 const groups = {
@@ -25,5 +24,4 @@ async function find(name: string): Promise<Method> {
   return methods[name];
 }
 
-collectSeldom();
 serve(find);

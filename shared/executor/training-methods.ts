@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { take, vector, type DeviceTensor } from '../compiler/runtime.js';
 import { excerptShape, readExcerpt, type Stored } from '../features/windows.js';
 import { predictionSize, type QueuedScores, type Scores } from '../models/prediction.js';
+import { collectSeldom } from '../process/memory.js';
 import { clipFrames, type FeatureSettings } from '../recipe/schema.js';
 import { openRuntime } from '../runtime/open.js';
 import { selfTest } from '../runtime/self-test.js';
@@ -193,6 +194,8 @@ export class DeviceState {
     return result;
   }
 }
+
+collectSeldom();
 
 let opened: DeviceState | undefined;
 /** Within a call, so that a device that fails to open is reported as that call's error. */

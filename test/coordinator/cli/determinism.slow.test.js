@@ -3,7 +3,19 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
 import { Progress } from '../../faults/rig/progress.js';
-import { childrenOf, isGone, json, recorded, resultOf, set, start, TINY, tinyData, until } from '../../helpers/cli.js';
+import {
+  childrenOf,
+  eventsIn,
+  isGone,
+  json,
+  recorded,
+  resultOf,
+  set,
+  start,
+  TINY,
+  tinyData,
+  until,
+} from '../../helpers/cli.js';
 import { scratch } from '../../helpers/files.js';
 
 const data = tinyData();
@@ -112,4 +124,24 @@ test.serial('a run that is stopped within an epoch, interrupted and extended end
   t.regex((await interrupted.kill('SIGINT')).stderr, /the same command again resumes/);
   t.deepEqual(outcome(await json(train(out, 6, 1))), undisturbed[6]);
   t.deepEqual(outcome(await json(train(out, 6, 1))), undisturbed[6], 'a finished run gives its result again');
+});
+
+test.serial('a long stage moves to time another way, and its losses do not show it', async (t) => {
+  async function stepsUntil(isEnough, ...more) {
+    const out = scratch();
+    const run = start(train(out, 2, 2, '--threads', 1, ...set('epochs=100000'), ...more));
+    t.teardown(() => run.kill());
+    await recorded(run, out, { type: 'step' });
+    const steps = () => eventsIn(out).filter(({ type }) => type === 'step');
+    await run.waitFor(() => isEnough(steps()), 'enough steps');
+    run.kill();
+    await run.ended;
+    return steps();
+  }
+  const isSpread = ({ coordinationSeconds }) => coordinationSeconds !== undefined;
+  const moved = await stepsUntil((steps) => steps.some(isSpread) && !steps.slice(-20).some(isSpread));
+  const stayed = await stepsUntil((steps) => steps.length >= moved.length, '--sharding', 'turns');
+  t.false(stayed.some(isSpread));
+  const curve = (steps) => steps.slice(0, moved.length).map(({ step, losses }) => [step, losses]);
+  t.deepEqual(curve(moved), curve(stayed));
 });
