@@ -6,24 +6,15 @@ import { Hono, type Context } from 'hono';
 import { compress } from 'hono/compress';
 import { etag } from 'hono/etag';
 import { getMimeType } from 'hono/utils/mime';
-import type { Methods } from '../../shared/process/serve.js';
-import { Subprocess, Supervisor } from '../../shared/process/subprocess.js';
 import { InputError, messageOf } from '../../shared/util/errors.js';
 import type { FleetReport } from '../reports/fleet.js';
 import type { FleetView } from './api.js';
-import type { Split } from './clip-api.js';
 import { ASSETS, HTML, IMPORT_MAP_HASH } from './assets.js';
-import type { ClipService } from './clip-process.js';
+import { clipRoutes } from './clip-routes.js';
 import { onlyHosts, onlyWith, pagePolicy, viewingKey } from './guards.js';
+import { onDemand } from './on-demand.js';
 import type { ReadingService } from './reading-process.js';
 import type { Scope } from './subjects.js';
-
-/** A process that does the dashboard's work, so that the coordinator's thread never does. It lives while it is used. */
-function onDemand<Service extends Methods>(entry: string): Supervisor<Service> {
-  const launch = () =>
-    new Subprocess<Service>(new URL(entry, import.meta.url), {}, { name: "the dashboard's process" });
-  return new Supervisor(launch, { idleMilliseconds: 120_000 });
-}
 
 export interface Shown extends Omit<Scope, 'inUse'> {
   inUse(): boolean;
@@ -37,19 +28,16 @@ export interface App {
 
 const JOB = '/jobs/:job{[0-9a-f]+}';
 const SUBJECT = `${JOB}/:trial{[0-9]+}`;
-const CLIPS = `${SUBJECT}/clips/:split{(?:test|tuning)}`;
-const CLIP = `${CLIPS}/:clip{[0-9]+}`;
 
 export function createApp(shown: Shown, { token, hosts }: { token: string; hosts: string[] }): App {
   const { root, name, confined } = shown;
-  // Two, so that curves go on while a model is loading.
+  const scope = (): Scope => ({ root, name, confined, inUse: shown.inUse() });
   const reading = onDemand<ReadingService>('reading-process.js');
-  const clips = onDemand<ClipService>('clip-process.js');
+  const clips = clipRoutes(scope);
 
   function asked({ req }: Context) {
-    const { job, trial, split, clip } = req.param();
-    const scope: Scope = { root, name, confined, inUse: shown.inUse() };
-    return { scope, job, trial: Number(trial), split: split as Split, clip: Number(clip) };
+    const { job, trial } = req.param();
+    return { scope: scope(), job, trial: Number(trial) };
   }
   const json = async (context: Context, text: Promise<string>) =>
     context.body(await text, 200, { 'Content-Type': 'application/json' });
@@ -65,11 +53,7 @@ export function createApp(shown: Shown, { token, hosts }: { token: string; hosts
       return json(context, reading.call('curves', { ...asked(context), trials }));
     })
     .get(SUBJECT, (context) => json(context, reading.call('subject', asked(context))))
-    .get(CLIPS, async (context) => context.json(await clips.call('list', asked(context))))
-    .get(CLIP, async (context) => context.json(await clips.call('view', asked(context))))
-    .get(`${CLIP}/audio`, async (context) =>
-      context.body(new Uint8Array(await clips.call('audio', asked(context))), 200, { 'Content-Type': 'audio/wav' }),
-    );
+    .route('/', clips.routes);
 
   const app = new Hono()
     .use(pagePolicy(IMPORT_MAP_HASH), onlyHosts(hosts), compress(), etag())

@@ -6,12 +6,13 @@ import { Clip } from './clip.js';
 import { whole } from './format.js';
 import { useApi, useRows } from './hooks.js';
 import { Card, Choice, Empty, Problem } from './parts.js';
+import type { ModelProps } from './scores.js';
 
 const ROW_HEIGHT = 46;
 const SPLITS: Split[] = ['test', 'tuning'];
 
-/** `model` changes when the subject at `path` gets a new one. */
-export function Clips({ path, model }: { path: string; model: string }): VNode {
+export function Clips({ path, scores }: ModelProps): VNode {
+  const model = `${scores.stage} ${scores.bestStep}`;
   const [{ split, chosen }, setPlace] = useState({ split: 'test' as Split, chosen: 0 });
   const [filter, setFilter] = useState('');
   const list = useApi<ClipList>(`${path}/clips/${split}`);

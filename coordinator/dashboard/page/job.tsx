@@ -56,8 +56,8 @@ export function Job({ job, route }: { job: JobRow; route: Route }): VNode {
       return subject && <RunOverview id={job.id} run={subject} revision={revision} />;
     }
     if (!scores) return stale || !path ? undefined : <Empty>There is no model until a stage has finished.</Empty>;
-    if (tab === 'Scores') return <ScoresTab scores={scores} />;
-    return <Clips path={path as string} model={`${scores.stage} ${scores.bestStep}`} />;
+    const Tab = tab === 'Scores' ? ScoresTab : Clips;
+    return <Tab path={path as string} scores={scores} stale={stale} />;
   }
 
   return (

@@ -69,7 +69,15 @@ function Rocs({ roc }: { roc: NonNullable<Scores['roc']> }): VNode {
   );
 }
 
-export function ScoresTab({ scores }: { scores: Scores }): VNode {
+export interface ModelProps {
+  /** The run's or the trial's, in the API. */
+  path: string;
+  scores: Scores;
+  /** `scores` are still those of another path. The tab dims them itself. */
+  stale?: boolean;
+}
+
+export function ScoresTab({ scores }: ModelProps): VNode {
   const { roc, perClass, convention } = scores;
   const columns: Column<ClassRow>[] = [
     { id: 'label', head: 'Class', value: ({ label }) => label },
