@@ -126,6 +126,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     const attempt = this.attempts.get(id);
     if (attempt?.task.kind !== 'shard' || attempt.lanes.length === 0 || !end || end.failure || draining) return;
     attempt.lane.programs = new Set(programs);
+    attempt.expectMore();
     attempt.leaveLane();
     this.dispatchSoon();
   }
@@ -194,7 +195,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
 
   private conclude(attempt: Attempt, { failure, transient }: NonNullable<Report['end']>, result: unknown): void {
     const { worker, lane, task, fault, warmup } = attempt;
-    const [company, counts] = [worker.attempts.length, this.counts(attempt)];
+    const [company, counts] = [worker.attempts.length - worker.sending.size, this.counts(attempt)];
     const seconds = this.end(attempt, counts && !failure ? 'usefulSeconds' : 'wastedSeconds');
     this.dispatchSoon();
     if (fault) {

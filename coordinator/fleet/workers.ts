@@ -59,6 +59,7 @@ export class Attempt implements AttemptState {
   overdueAt = 0;
   /** Its work until then has been accounted for. */
   countedAt = this.startedAt;
+  private leftLaneAt?: number;
   told?: 'recall' | 'abandon';
   /** What was wrong with a report, which is its failure once it has ended. */
   fault?: Error;
@@ -106,12 +107,13 @@ export class Attempt implements AttemptState {
   leaveLane(): void {
     Object.assign(this.lanes.pop()!, { attempt: undefined, holds: this.holds });
     this.worker.sending.add(this);
+    this.leftLaneAt = performance.now();
   }
 
-  /** The seconds since this was last asked. */
+  /** The seconds on its lane since this was last asked. */
   takeSeconds(): number {
     const since = this.countedAt;
-    return ((this.countedAt = performance.now()) - since) / 1000;
+    return ((this.countedAt = this.leftLaneAt ?? performance.now()) - since) / 1000;
   }
 
   order(order: 'recall' | 'abandon'): void {

@@ -17,8 +17,8 @@ export interface Derivation {
   corrections: Uint8Array;
 }
 
-/** With more wrong than this share, corrections save too little. */
-const MOST_WRONG = 0.25;
+/** With more wrong than this share, corrections save too little. They go in one message, so their number is limited too. */
+const [MOST_WRONG, MOST_CORRECTIONS] = [0.25, 2 ** 19];
 
 const wordsOf = ({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint32Array =>
   new Uint32Array(buffer, byteOffset, byteLength >> 2);
@@ -32,7 +32,7 @@ function correctionsFor(next: Float32Array, last: Float32Array, target: Float32A
     const estimate = Math.fround(moved(last[at], target[at], share));
     // Zeros are equal whatever their signs.
     if (estimate === next[at] && (estimate !== 0 || Object.is(estimate, next[at]))) continue;
-    if (pairs.push(at, words[at]) > 2 * MOST_WRONG * next.length) return undefined;
+    if (pairs.push(at, words[at]) > 2 * Math.min(MOST_WRONG * next.length, MOST_CORRECTIONS)) return undefined;
   }
   return new Uint8Array(Uint32Array.from(pairs).buffer);
 }

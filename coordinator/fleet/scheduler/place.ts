@@ -140,6 +140,8 @@ class Round<Worker extends WorkerState, Task extends QueuedTask> {
     for (const opening of openings) {
       const { worker, free, running } = opening;
       if (!suits(worker, task) || (untriedExists && failedOn.has(worker))) continue;
+      // A free lane may still be sending this very shard's result.
+      if (task.kind === 'shard' && task.attempts.some((attempt) => attempt.worker === worker)) continue;
       const isContested = this.contested.has(worker.device) || this.contested.has(worker.hardwareClass);
       if (running.length > 0 && (isContested || !this.mayJoin(task, opening))) continue;
       for (const lane of free) {

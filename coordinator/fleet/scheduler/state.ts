@@ -36,6 +36,7 @@ export interface QueuedTask {
 }
 
 export interface AttemptState {
+  readonly worker: WorkerState;
   readonly overdueAt: number;
   /** Its executor has to compile first. */
   readonly cold: boolean;

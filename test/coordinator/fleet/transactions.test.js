@@ -13,6 +13,7 @@ import { bytesOf } from '../../../dist/shared/util/vectors.js';
 import { release } from '../../../dist/shared/util/release.js';
 import { authorised, dial, unary } from '../../../dist/shared/rpc/client.js';
 import { services } from '../../../dist/shared/rpc/contract.js';
+import { until } from '../../helpers/cli.js';
 import { scratch } from '../../helpers/files.js';
 
 const token = 'the-right-token';
@@ -308,4 +309,19 @@ test('a lane whose result proves unsound is sent its weights again, though it ha
   t.deepEqual(again.blobs, [{ name: 'student', size: 12 }]);
   await reply(again, 1, 2);
   t.deepEqual(await results[0], [1, 2]);
+});
+
+test('a lane is not given the shard whose result it is sending, however late that is', async (t) => {
+  const { fleet, client, endpoint, joinWarm, run } = await setUp(t);
+  const worker = await joinWarm('worker');
+  const result = run();
+  const { id } = await worker.next();
+  const call = client.sendReport(authorised(endpoint), () => {});
+  call.write({ report: { task: id, programs, end: {}, blobs: [{ name: 'contribution', size: 8 }] } });
+  const [attempt] = await until(() => fleet.workers[0].sending.size > 0 && fleet.workers[0].attempts, 'the report');
+  attempt.overdueAt = 0;
+  fleet.review();
+  t.is(attempt.task.attempts.length, 1);
+  call.end({ data: bytesOf(Float32Array.of(1, 2)) });
+  t.deepEqual(await result, [1, 2]);
 });

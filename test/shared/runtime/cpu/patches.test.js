@@ -43,6 +43,20 @@ for (const [image, channels] of [
   });
 }
 
+test("one clip's neighbours, stacked along another axis, are not taken for patches", (t) => {
+  const body = bodyOf((x) => {
+    const padded = tf.pad(x.squeeze([3]), [
+      [0, 0],
+      [1, 1],
+      [1, 1],
+    ]);
+    const shape = x.shape.slice(0, 3);
+    const shifts = [0, 1, 2].flatMap((mel) => [0, 1, 2].map((time) => padded.slice([0, mel, time], shape)));
+    return tf.stack([...shifts, tf.fill(shape, 1)], 3).reshape([10, -1]);
+  });
+  assertEager(t, body, inputsOf([1, 64, 140], 4), 1e-5);
+});
+
 test('ten images in another order are not taken for patches', (t) => {
   const body = bodyOf((x) => {
     const rows = tf.unstack(patchesOf(x).reshape([10, ...x.shape.slice(0, 3)]));
