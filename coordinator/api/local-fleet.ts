@@ -204,7 +204,7 @@ export async function* runLocally(job: LocalJob, options: LocalOptions): AsyncGe
       local.start(`worker-${index + 1}`, devices[index % devices.length], threads);
     }
     if (options.dashboard) {
-      dashboard = await serveDashboard({ ...shownBy(coordinator), address: '127.0.0.1:0' });
+      dashboard = await serveDashboard({ ...shownBy(coordinator), folder: resolve(out), address: '127.0.0.1:0' });
       log(`Dashboard: ${dashboard.link}`);
     }
     for await (const event of coordinator.follow(cursor, true)) {
@@ -213,6 +213,9 @@ export async function* runLocally(job: LocalJob, options: LocalOptions): AsyncGe
     }
   } finally {
     signal.removeEventListener('abort', stop);
+    // The pages are to read the job's ending, which a failure here has yet to record.
+    await coordinator.supervisor.stop();
+    await dashboard?.seeOff();
     dashboard?.close();
     await coordinator.close();
     await local.stop();

@@ -69,6 +69,7 @@ export async function runCoordinator(options: ServeOptions): Promise<void> {
         address: options.dashboard,
         hosts: options.dashboardHost,
         token: credentials!.client.token,
+        workerToken: credentials!.worker.token,
         certificate: credentials!.certificate,
       });
       log(`The dashboard is at ${dashboard.url}, and asks for the clients' token`, { dashboard: dashboard.url });

@@ -99,6 +99,7 @@ export async function openDashboard(folder: string, port?: number): Promise<Dash
   return (await import('../dashboard/serve.js')).serveDashboard({
     root,
     name,
+    folder: resolve(folder),
     inUse: () => isInUse(root),
     fleet: async () => (isInUse(root) ? (await look()).fleet : null),
     address: port === undefined ? undefined : `127.0.0.1:${port}`,

@@ -4,6 +4,16 @@ import type { Scores } from './clip-api.js';
 
 export type State = 'queued' | 'running' | 'finished' | 'pruned' | 'failed' | 'cancelled' | 'paused' | 'stopped';
 
+/** What an open page asks for each second. */
+export interface Pulse {
+  /** The command is ending, and waits for the page to read its last state. */
+  ending: boolean;
+  /** The shell command that opens the same folder, unless this is a coordinator's dashboard. */
+  reopen?: string;
+  /** When the folder's coordinator stopped answering, if it is another process than the dashboard's. */
+  silentSince?: number;
+}
+
 export interface JobRow {
   id: string;
   kind: 'run' | 'sweep';

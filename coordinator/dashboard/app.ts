@@ -7,17 +7,22 @@ import { compress } from 'hono/compress';
 import { etag } from 'hono/etag';
 import { getMimeType } from 'hono/utils/mime';
 import { InputError, messageOf } from '../../shared/util/errors.js';
+import { shellWord } from '../../shared/util/text.js';
 import type { FleetReport } from '../reports/fleet.js';
-import type { FleetView } from './api.js';
+import type { FleetView, Pulse } from './api.js';
 import { ASSETS, HTML, IMPORT_MAP_HASH } from './assets.js';
+import type { Audience } from './audience.js';
 import { clipRoutes } from './clip-routes.js';
-import { onlyHosts, onlyWith, pagePolicy, viewingKey } from './guards.js';
+import { onlyHosts, onlyWith, pagePolicy, viewingKey, type Tokens } from './guards.js';
 import { onDemand } from './on-demand.js';
 import type { ReadingService } from './reading-process.js';
 import type { Scope } from './subjects.js';
 
 export interface Shown extends Omit<Scope, 'inUse'> {
+  /** What `sedfleet dashboard` takes to show the same. */
+  folder?: string;
   inUse(): boolean;
+  silentSince?(): number | undefined;
   fleet(): Promise<FleetReport | null>;
 }
 
@@ -29,8 +34,9 @@ export interface App {
 const JOB = '/jobs/:job{[0-9a-f]+}';
 const SUBJECT = `${JOB}/:trial{[0-9]+}`;
 
-export function createApp(shown: Shown, { token, hosts }: { token: string; hosts: string[] }): App {
-  const { root, name, confined } = shown;
+export function createApp(shown: Shown, tokens: Tokens, hosts: string[], audience: Audience): App {
+  const { root, name, confined, folder } = shown;
+  const reopen = folder && `sedfleet dashboard ${shellWord(folder)}`;
   const scope = (): Scope => ({ root, name, confined, inUse: shown.inUse() });
   const reading = onDemand<ReadingService>('reading-process.js');
   const clips = clipRoutes(scope);
@@ -43,8 +49,13 @@ export function createApp(shown: Shown, { token, hosts }: { token: string; hosts
     context.body(await text, 200, { 'Content-Type': 'application/json' });
 
   const api = new Hono()
-    .use(onlyWith(token))
-    .get('/key', (context) => context.json({ key: viewingKey(token) }))
+    .use(onlyWith(tokens))
+    .get('/key', (context) => context.json({ key: viewingKey(tokens.token) }))
+    .get('/pulse', (context) => {
+      const { page = '', leaving } = context.req.query();
+      audience[leaving ? 'forget' : 'hear'](page);
+      return context.json({ ending: audience.ending, reopen, silentSince: shown.silentSince?.() } satisfies Pulse);
+    })
     .get('/fleet', async (context) => context.json({ fleet: await shown.fleet() } satisfies FleetView))
     .get('/jobs', (context) => json(context, reading.call('overview', asked(context))))
     .get(JOB, (context) => json(context, reading.call('sweep', asked(context))))

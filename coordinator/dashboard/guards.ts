@@ -20,13 +20,30 @@ export const onlyHosts =
 /** What a browser keeps in place of the token. It opens the dashboard, which only reads, and nothing else. */
 export const viewingKey = (token: string): string => createHmac('sha256', token).update('dashboard').digest('hex');
 
+export interface Tokens {
+  token: string;
+  /** It was made for this dashboard, and is not a coordinator's. */
+  isOwn: boolean;
+  /** Known only so that whoever gives it can be told. */
+  workerToken?: string;
+}
+
+const REFUSALS = {
+  own: "That is not this dashboard's token. Each command makes a new one, so open the whole link that it printed.",
+  workers: "That is the workers' token, not the clients' token.",
+  other: "That is not the clients' token of this coordinator.",
+};
+
 /** In a header, as a browser would send a cookie to every port of the host. */
-export function onlyWith(token: string): MiddlewareHandler {
+export function onlyWith({ token, workerToken, isOwn }: Tokens): MiddlewareHandler {
   // Looked up by their hashes, so that the time taken says nothing about the token.
-  const accepted = new Set([token, viewingKey(token)].map((secret) => sha256(`Bearer ${secret}`)));
+  const hashOf = (secret: string): string => sha256(`Bearer ${secret}`);
+  const accepted = new Set([token, viewingKey(token)].map(hashOf));
+  const workers = workerToken && hashOf(workerToken);
   return async (context, next) => {
-    if (accepted.has(sha256(context.req.header('authorization') ?? ''))) return next();
-    return context.json({ error: 'the token is wrong or missing' }, 401);
+    const given = sha256(context.req.header('authorization') ?? '');
+    if (accepted.has(given)) return next();
+    return context.json({ error: REFUSALS[isOwn ? 'own' : given === workers ? 'workers' : 'other'] }, 401);
   };
 }
 

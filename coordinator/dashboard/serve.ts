@@ -10,6 +10,7 @@ import type { Coordinator } from '../server/coordinator.js';
 import type { Certificate } from '../server/credentials.js';
 import { fleetReport } from '../reports/fleet.js';
 import type { App, Shown } from './app.js';
+import { Audience } from './audience.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7072';
 const MAX_CONNECTIONS = 1024;
@@ -20,6 +21,7 @@ export interface DashboardOptions extends Shown {
   hosts?: string[];
   /** By default a new one, which is good for this dashboard alone. */
   token?: string;
+  workerToken?: string;
   /** Needed off loopback. */
   certificate?: Certificate;
 }
@@ -28,6 +30,8 @@ export interface Dashboard {
   url: string;
   /** Signs in whoever opens it, unless the token was given. */
   link: string;
+  /** Tells the open pages that nothing more will change, and waits while they read the last state. */
+  seeOff(): Promise<void>;
   close(): void;
 }
 
@@ -56,14 +60,15 @@ function hostOption(name: string): string {
 }
 
 export async function serveDashboard(options: DashboardOptions): Promise<Dashboard> {
-  const { address = DEFAULT_ADDRESS, token = newToken(), certificate } = options;
+  const { address = DEFAULT_ADDRESS, token = newToken(), workerToken, certificate } = options;
   const { host, port } = splitAddress(address);
   const bound = hostnameOf(address) ?? host;
   const named = bound === '0.0.0.0' || bound === '[::]' ? hostname().toLowerCase() : bound;
   const hosts = [named, ...(options.hosts ?? []).map(hostOption)];
+  const [tokens, audience] = [{ token, workerToken, isOwn: !options.token }, new Audience()];
   let app: Promise<App> | undefined;
   const answer: RequestListener = async (request, response) => {
-    app ??= import('./app.js').then(({ createApp }) => createApp(options, { token, hosts }));
+    app ??= import('./app.js').then(({ createApp }) => createApp(options, tokens, hosts, audience));
     await app.then(({ listener }) => listener(request, response)).catch(() => response.destroy());
   };
   const plain = isLoopback(bound);
@@ -76,6 +81,7 @@ export async function serveDashboard(options: DashboardOptions): Promise<Dashboa
     url,
     // A browser sends a fragment to nobody.
     link: options.token ? url : `${url}#token=${token}`,
+    seeOff: () => audience.seeOff(),
     close() {
       server.close().closeAllConnections();
       app?.then(({ close }) => close()).catch(() => {});

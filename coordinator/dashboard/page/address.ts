@@ -9,9 +9,12 @@ export const currentRoute = (): Route => Object.fromEntries(new URLSearchParams(
 export const linkTo = (route: Route): string =>
   `#${new URLSearchParams(Object.entries(route).filter((entry): entry is [string, string] => Boolean(entry[1])))}`;
 
+/** To another place within the same job, with the other names as they are. */
+export const linkWith = (changes: Route): string => linkTo({ ...currentRoute(), ...changes });
+
 /** Changes some names, or drops those given as undefined. Only a `step` is one that the back button undoes. */
 export function setRoute(changes: Route, { step = false } = {}): void {
-  history[step ? 'pushState' : 'replaceState'](null, '', linkTo({ ...currentRoute(), ...changes }));
+  history[step ? 'pushState' : 'replaceState'](null, '', linkWith(changes));
   dispatchEvent(new Event('hashchange'));
 }
 

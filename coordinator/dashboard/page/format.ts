@@ -46,6 +46,13 @@ export function duration(seconds: number): string {
   return seconds < 3600 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
+/** A moment in the viewer's own time, with its day unless that is today. */
+export function clock(milliseconds: number): string {
+  const moment = new Date(milliseconds);
+  const isToday = moment.toDateString() === new Date().toDateString();
+  return moment.toLocaleString('en-GB', { dateStyle: isToday ? undefined : 'medium', timeStyle: 'medium' });
+}
+
 export const percent = (share: number): string => `${100 * share}%`;
 
 const collator = new Intl.Collator('en', { numeric: true });

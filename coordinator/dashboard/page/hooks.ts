@@ -1,9 +1,10 @@
 // The page's state: the server's answers, and sizes.
 import type { RefObject } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { ask } from './session.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { change, connection, Ended, type Connection } from './connection.js';
+import { ask, Refused } from './session.js';
 
-const POLL_MILLISECONDS = 1500;
+const POLL_MILLISECONDS = { least: 1500, most: 15_000 };
 /** A slow answer is asked for less often, so that a huge sweep does not keep the server busy. */
 const REST_FACTOR = 4;
 
@@ -14,37 +15,75 @@ export interface Answer<Value> {
   stale?: boolean;
 }
 
-/** Asks again whenever `revision` changes, and all the time if it is `live`. */
+/** What a command said as it ended, by the path. */
+const lastWords = new Map<string, unknown>();
+
+/**
+ * Asks again whenever `revision` changes, and all the time if it is `live`. An outage is no `error`: the page as a whole
+ * reports it, and the answer comes when it is over.
+ */
 export function useApi<Value>(path: string | undefined, revision?: number | 'live'): Answer<Value> {
   const [answer, setAnswer] = useState<Answer<Value> & { path?: string }>({});
-  useEffect(() => {
+  const { round } = useConnection();
+  // A plain effect waits for a frame, which a hidden tab does not get.
+  useLayoutEffect(() => {
     if (path === undefined) return;
     const leaving = new AbortController();
+    const { signal } = leaving;
     let [timer, tag] = [0, ''];
+
+    function recall(): void {
+      setAnswer({ path, value: lastWords.get(path!) as Value });
+      if (lastWords.has(path!)) return;
+      change({ missing: connection.missing + 1 });
+      signal.addEventListener('abort', () => change({ missing: connection.missing - 1 }));
+    }
+
+    /** Says whether to ask again. */
+    async function read(): Promise<boolean> {
+      try {
+        const response = await ask(path!, { signal, headers: { 'If-None-Match': tag } });
+        if (response.status === 304) return revision === 'live';
+        const value = await response.json();
+        signal.throwIfAborted();
+        tag = response.headers.get('ETag') ?? '';
+        if (connection.state === 'ending') lastWords.set(path!, value);
+        setAnswer({ path, value });
+        return revision === 'live';
+      } catch (error) {
+        if (signal.aborted) return false;
+        tag = '';
+        const { message } = error as Error;
+        if (error instanceof Ended) recall();
+        else setAnswer((last) => ({ path, value: last.path === path ? last.value : undefined, error: message }));
+        return revision === 'live' || (error instanceof Refused && error.status >= 500);
+      }
+    }
+
     async function poll(): Promise<void> {
       const started = performance.now();
-      if (!document.hidden || !tag) {
-        try {
-          const response = await ask(path!, { signal: leaving.signal, headers: { 'If-None-Match': tag } });
-          tag = response.headers.get('ETag') ?? '';
-          if (response.status !== 304) setAnswer({ path, value: await response.json() });
-        } catch (error) {
-          if (leaving.signal.aborted) return;
-          tag = '';
-          const { message } = error as Error;
-          setAnswer((last) => ({ path, value: last.path === path ? last.value : undefined, error: message }));
-        }
-      }
-      if (revision !== 'live' || leaving.signal.aborted) return;
-      timer = setTimeout(poll, Math.max(POLL_MILLISECONDS, REST_FACTOR * (performance.now() - started)));
+      if (!(await read()) || signal.aborted || connection.state !== 'live') return;
+      const { least, most } = POLL_MILLISECONDS;
+      timer = setTimeout(pollInSight, Math.min(most, Math.max(least, REST_FACTOR * (performance.now() - started))));
     }
+
+    function pollInSight(): void {
+      if (document.hidden) document.addEventListener('visibilitychange', poll, { once: true, signal });
+      else void poll();
+    }
+
     void poll();
     return () => {
       leaving.abort();
       clearTimeout(timer);
     };
-  }, [path, revision]);
+  }, [path, revision, round]);
   return answer.path === path ? answer : { value: answer.value, stale: true };
+}
+
+export function useConnection(): Connection {
+  useWindowEvent('connection');
+  return connection;
 }
 
 /** Renders again at each such event of the window. */

@@ -1,10 +1,12 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import type { Overview, JobRow } from '../api.js';
-import { currentRoute, linkTo } from './address.js';
+import { linkTo, setRoute, useRoute } from './address.js';
+import { keepInTouch } from './connection.js';
 import { useApi, useWindowEvent } from './hooks.js';
+import { ConnectionNotice } from './notices.js';
 import { Choice, Empty, Problem } from './parts.js';
-import { isSignedIn, signIn, signOut } from './session.js';
+import { isSignedIn, refusal, send, signIn, signOut } from './session.js';
 import { Job } from './job.js';
 import { Workers } from './workers.js';
 
@@ -18,11 +20,10 @@ const Brand = (): VNode => (
 );
 
 function SignIn(): VNode {
-  const [error, setError] = useState<string>();
   function submit(event: Event): void {
     event.preventDefault();
     const token = new FormData(event.currentTarget as HTMLFormElement).get('token') as string;
-    signIn(token).catch(({ message }) => setError(message));
+    void signIn(token);
   }
   return (
     <form class="card sign-in" onSubmit={submit}>
@@ -31,7 +32,7 @@ function SignIn(): VNode {
         The clients' token
         <input name="token" type="password" autocomplete="current-password" required autofocus />
       </label>
-      <Problem>{error}</Problem>
+      <Problem>{refusal}</Problem>
       <button class="primary">Sign in</button>
       <span class="note">
         A coordinator's log says where its token is. Local commands print a link that signs you in.
@@ -65,16 +66,21 @@ function JobList({ title, jobs, current }: { title: string; jobs: JobRow[]; curr
 }
 
 function Dashboard(): VNode {
-  const route = currentRoute();
+  const route = useRoute();
   const { value, error } = useApi<Overview>('jobs', 'live');
   const jobs = value?.jobs ?? [];
   const onWorkers = route.job === 'workers';
-  const job = onWorkers ? undefined : (jobs.find(({ id }) => id === route.job) ?? jobs[0]);
-  useEffect(() => {
+  const job = jobs.find(({ id }) => id === route.job);
+  useLayoutEffect(() => {
+    const leaving = new AbortController();
+    void keepInTouch(send, leaving.signal);
+    return () => leaving.abort();
+  }, []);
+  useLayoutEffect(() => {
     document.title = job ? `${job.name} · sedfleet` : 'sedfleet';
     // A newer job must not take the place of what is being looked at.
-    if (job && job.id !== route.job) location.replace(linkTo({ job: job.id }));
-  }, [job?.id, route.job]);
+    if (!route.job && jobs.length > 0) setRoute({ job: jobs[0].id });
+  });
   return (
     <>
       <aside>
@@ -94,12 +100,18 @@ function Dashboard(): VNode {
         </button>
       </aside>
       <main>
-        <Problem>
-          {error && `No answer (${error}). If the command has ended, “sedfleet dashboard” opens its folder.`}
-        </Problem>
+        <ConnectionNotice />
+        <Problem>{refusal && `The link's token was refused, but you were signed in already. ${refusal}`}</Problem>
+        <Problem>{error}</Problem>
         {onWorkers && <Workers jobs={jobs} />}
         {job && <Job key={job.id} job={job} route={route} />}
-        {value && !job && !onWorkers && <Empty>Nothing has been submitted yet.</Empty>}
+        {value && !job && !onWorkers && (
+          <Empty>
+            {route.job
+              ? `This dashboard has no run or sweep with the id “${route.job}”. The link may be for another folder or coordinator.`
+              : 'Nothing has been submitted yet.'}
+          </Empty>
+        )}
       </main>
     </>
   );
@@ -107,14 +119,12 @@ function Dashboard(): VNode {
 
 function Page(): VNode | null {
   useWindowEvent('session');
-  useWindowEvent('hashchange');
-  const { token } = currentRoute();
+  // Another tab has signed in or out.
+  useWindowEvent('storage');
+  const { token } = useRoute();
   useEffect(() => {
-    if (token === undefined) return;
     // Replaced, so that the back button does not lead to it.
-    void signIn(token)
-      .catch(() => {})
-      .then(() => location.replace(linkTo({ ...currentRoute(), token: undefined })));
+    if (token !== undefined) void signIn(token).then(() => setRoute({ token: undefined }));
   }, [token]);
   if (token !== undefined) return null;
   return isSignedIn() ? <Dashboard /> : <SignIn />;

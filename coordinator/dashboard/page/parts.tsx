@@ -19,6 +19,13 @@ export const Problem = ({ children }: Children): VNode | null =>
     </p>
   ) : null;
 
+/** News that is no fault. `kind` has the state whose colour it takes. */
+export const Notice = ({ kind, title, children }: Children & { kind: string; title: string }): VNode => (
+  <p class={`notice ${kind}`} role="status">
+    <b>{title}</b> {children}
+  </p>
+);
+
 export const Meter = ({ share, colour }: { share: number; colour?: string }): VNode => (
   <span class="meter">
     <i style={{ width: percent(Math.min(1, share || 0)), background: colour }} />

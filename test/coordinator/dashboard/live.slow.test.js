@@ -179,7 +179,7 @@ test.serial('a clip that has become a link out of the data folder is not served'
 
 test.serial("the coordinator ends with a page open, and `dashboard` then opens the sweep's folder", async (t) => {
   t.like(await coordinator.kill('SIGTERM'), { code: 0 });
-  await page.getByRole('alert').first().getByText('No answer').waitFor();
+  await page.getByText('No answer since').waitFor();
   await page.close();
   const command = start(['dashboard', join(coordinator.out, SWEEP), '--json']);
   page = await openPage(browser, (await command.reports({ url: Boolean })).url);
