@@ -12,6 +12,7 @@ import type { Submission } from '../jobs/submission.js';
 import type { Action, Steered, Target } from '../jobs/steering.js';
 import type { Cursor } from '../jobs/supervisor.js';
 import type { NamedFile } from '../sweep/results.js';
+import type { FleetHistory } from '../reports/fleet.js';
 import type { Status } from '../reports/status.js';
 import type { RunEvent } from '../store/events.js';
 import type { SweepPlan } from '../sweep/plan.js';
@@ -116,6 +117,10 @@ export class Client extends Connection<ControlClient> {
 
   status(name = '.'): Promise<Status> {
     return this.parsed((control, ...rest) => control.getStatus({ name }, ...rest));
+  }
+
+  fleet(busySeconds?: number): Promise<FleetHistory> {
+    return this.parsed((control, ...rest) => control.getFleet({ busySeconds }, ...rest));
   }
 
   steer(target: Target, action: Action): Promise<Steered[]> {

@@ -8,8 +8,7 @@ import type { Action, Steered, Target } from '../jobs/steering.js';
 import { theOnly } from '../store/records.js';
 import { trialOf, StoredJobs, type RunReport, type Status } from '../reports/status.js';
 import type { SweepReport } from '../sweep/results.js';
-import type { Dashboard } from '../dashboard/serve.js';
-import { isInUse, readEndpointFile } from '../store/endpoint-file.js';
+import { readEndpointFile } from '../store/endpoint-file.js';
 import { MODEL_FILE } from '../store/folders.js';
 import { findStore } from '../store/store.js';
 import type { Client } from './client.js';
@@ -88,20 +87,4 @@ export async function fetchResults(
   }
   for (const { path, content } of files) await writeWhole(path, [content]);
   return { files: files.map(({ path }) => path) };
-}
-
-/** Serves the dashboard of a folder on this machine, on loopback. The caller closes it. */
-export async function openDashboard(folder: string, port?: number): Promise<Dashboard> {
-  // A coordinator may come and go, so it is looked for each time.
-  const look = () =>
-    withSource(folder, {}, async ({ source, root, name }) => ({ root: root!, name, ...(await source.status(name)) }));
-  const { root, name } = await look();
-  return (await import('../dashboard/serve.js')).serveDashboard({
-    root,
-    name,
-    folder: resolve(folder),
-    inUse: () => isInUse(root),
-    fleet: async () => (isInUse(root) ? (await look()).fleet : null),
-    address: port === undefined ? undefined : `127.0.0.1:${port}`,
-  });
 }

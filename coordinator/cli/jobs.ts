@@ -79,7 +79,7 @@ async function logsCommand(
 
 async function dashboardCommand(folder: string, options: { port?: number; json?: boolean }): Promise<void> {
   const signal = stopSignal();
-  const dashboard = await (await import('../api/source.js')).openDashboard(folder, options.port);
+  const dashboard = await (await import('../api/folder-dashboard.js')).openDashboard(folder, options.port);
   print({ url: dashboard.link }, options, ({ url }) => `Dashboard: ${url}`);
   if (!signal.aborted) await once(signal, 'abort');
   dashboard.close();

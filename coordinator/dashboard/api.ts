@@ -76,6 +76,25 @@ export interface Task {
   label: string;
   reason: string;
   seconds?: number;
+  /** Only where this stands for a job's next stage: the job's stages that are under way. `stage` is then its folder. */
+  underWay?: number;
+}
+
+export interface DeviceTimes {
+  name: string;
+  hardware: string;
+  left: boolean;
+  /** For each period, oldest first: its seconds in the fleet, and those of them in which it had a task. */
+  present: number[];
+  busy: number[];
+}
+
+export interface BusyView {
+  periodSeconds: number;
+  /** How much of the last period had passed `at` that time. */
+  lastSeconds: number;
+  at: number;
+  devices: DeviceTimes[];
 }
 
 export interface FleetView {
@@ -85,5 +104,6 @@ export interface FleetView {
     usefulSeconds: number;
     wastedSeconds: number;
     steps: number;
+    busy?: BusyView;
   } | null;
 }

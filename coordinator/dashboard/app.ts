@@ -8,8 +8,8 @@ import { etag } from 'hono/etag';
 import { getMimeType } from 'hono/utils/mime';
 import { InputError, messageOf } from '../../shared/util/errors.js';
 import { shellWord } from '../../shared/util/text.js';
-import type { FleetReport } from '../reports/fleet.js';
-import type { FleetView, Pulse } from './api.js';
+import type { FleetHistory } from '../reports/fleet.js';
+import type { FleetView, Pulse, Task } from './api.js';
 import { ASSETS, HTML, IMPORT_MAP_HASH } from './assets.js';
 import type { Audience } from './audience.js';
 import { clipRoutes } from './clip-routes.js';
@@ -23,7 +23,7 @@ export interface Shown extends Omit<Scope, 'inUse'> {
   folder?: string;
   inUse(): boolean;
   silentSince?(): number | undefined;
-  fleet(): Promise<FleetReport | null>;
+  fleet(busySeconds?: number): Promise<FleetHistory | null>;
 }
 
 export interface App {
@@ -33,6 +33,13 @@ export interface App {
 
 const JOB = '/jobs/:job{[0-9a-f]+}';
 const SUBJECT = `${JOB}/:trial{[0-9]+}`;
+
+/** What a job waits with, unless some worker is at work on it. */
+function heldUp(fleet: FleetHistory | null, job: string): Task[] {
+  const isOwn = ({ owner }: Task): boolean => owner === job;
+  if (!fleet || fleet.workers.some(({ tasks }) => tasks.some(isOwn))) return [];
+  return fleet.waiting.filter((task) => isOwn(task) && !task.underWay);
+}
 
 export function createApp(shown: Shown, tokens: Tokens, hosts: string[], audience: Audience): App {
   const { root, name, confined, folder } = shown;
@@ -56,9 +63,14 @@ export function createApp(shown: Shown, tokens: Tokens, hosts: string[], audienc
       audience[leaving ? 'forget' : 'hear'](page);
       return context.json({ ending: audience.ending, reopen, silentSince: shown.silentSince?.() } satisfies Pulse);
     })
-    .get('/fleet', async (context) => context.json({ fleet: await shown.fleet() } satisfies FleetView))
+    .get('/fleet', async (context) => {
+      const fleet = await shown.fleet(Number(context.req.query('seconds')) || undefined);
+      const busy = fleet?.busy && { ...fleet.busy, at: Date.now() };
+      return context.json({ fleet: fleet && { ...fleet, busy } } satisfies FleetView);
+    })
     .get('/jobs', (context) => json(context, reading.call('overview', asked(context))))
     .get(JOB, (context) => json(context, reading.call('sweep', asked(context))))
+    .get(`${JOB}/waiting`, async (context) => context.json(heldUp(await shown.fleet(), asked(context).job)))
     .get(`${JOB}/curves`, (context) => {
       const trials = (context.req.query('trials') ?? '0').split(',').map(Number);
       return json(context, reading.call('curves', { ...asked(context), trials }));

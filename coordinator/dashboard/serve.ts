@@ -8,7 +8,7 @@ import { InputError, messageOf } from '../../shared/util/errors.js';
 import { newToken } from '../../shared/rpc/token.js';
 import type { Coordinator } from '../server/coordinator.js';
 import type { Certificate } from '../server/credentials.js';
-import { fleetReport } from '../reports/fleet.js';
+import { fleetHistory } from '../reports/fleet.js';
 import type { App, Shown } from './app.js';
 import { Audience } from './audience.js';
 
@@ -35,11 +35,11 @@ export interface Dashboard {
   close(): void;
 }
 
-export const shownBy = ({ store, fleet, sweeps }: Coordinator): Shown => ({
-  root: store.root,
+export const shownBy = (coordinator: Coordinator): Shown => ({
+  root: coordinator.store.root,
   name: '.',
   inUse: () => true,
-  fleet: async () => fleetReport(fleet, sweeps),
+  fleet: async (busySeconds) => fleetHistory(coordinator, busySeconds),
 });
 
 async function listen(server: Server, host: string, ports: number[]): Promise<number> {

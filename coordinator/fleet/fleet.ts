@@ -6,6 +6,7 @@ import type { Blobs } from '../../shared/rpc/blobs.js';
 import { programName } from '../../shared/training/plan.js';
 import { ExplainedError, NotFinite } from '../../shared/util/errors.js';
 import { BackOff } from './back-off.js';
+import { BusyTimes } from './busy.js';
 import { Pacing } from './pacing.js';
 import { place } from './scheduler/place.js';
 import { recalls } from './scheduler/recall.js';
@@ -50,6 +51,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
   readonly queue = new Set<PendingTask>();
   readonly pacing = new Pacing(() => this.emit('capacity'));
   readonly tally: Tally = { usefulSeconds: 0, wastedSeconds: 0, steps: 0 };
+  readonly busy = new BusyTimes();
   /** How each active stage of several shards computes them, and what `arrange` knows of each model's times. */
   readonly arranged = new Map<string, Decision>();
   readonly shardTimes = new Map<string, Map<string, number>>();
@@ -67,11 +69,13 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
   join(info: WorkerInfo, lanes: number, send: WorkerHandle['send'], seat?: Seat): () => void {
     const worker = new WorkerHandle(info, lanes, send, seat);
     this.workers.push(worker);
+    this.busy.join(worker, performance.now());
     for (const task of this.queue) if (suits(worker, task)) task.backOff.joined(performance.now());
     this.announce({ ...info, state: 'joined' });
     return () => {
       if (!this.workers.includes(worker)) return;
       this.workers = this.workers.filter((other) => other !== worker);
+      this.busy.leave(worker, performance.now());
       if (worker.attempts.length === 0 && !worker.draining) {
         const waiting = new Set([...this.queue].filter((task) => suits(worker, task)).map(({ backOff }) => backOff));
         for (const backOff of waiting) backOff.idleWorkerLost(performance.now());
@@ -233,8 +237,13 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     worker.sending.delete(attempt);
     task.attempts = task.attempts.filter((other) => other !== attempt);
     this.attempts.delete(id);
+    this.markBusy(attempt);
     if (!warmup) this.tally[account] += seconds;
     return seconds;
+  }
+
+  private markBusy({ devices }: Attempt): void {
+    for (const worker of devices) this.busy.mark(worker, worker.attempts.length > 0, performance.now());
   }
 
   /** The attempt's worker has gone. */
@@ -307,6 +316,7 @@ export class Fleet extends EventEmitter<{ worker: [WorkerNews]; capacity: []; cl
     for (const placement of place(state)) {
       const attempt = new Attempt(placement);
       this.attempts.set(attempt.id, attempt);
+      this.markBusy(attempt);
     }
     return state;
   }

@@ -47,6 +47,8 @@ export class Attempt implements AttemptState {
   readonly lane: Lane;
   /** Its own, and one on each further GPU of its replicas. */
   readonly lanes: Lane[];
+  /** Its own worker, and those of its replicas. */
+  readonly devices: WorkerHandle[];
   readonly task: PendingTask;
   readonly warmup: boolean;
   /** Why the scheduler placed it, or recalled it. */
@@ -69,7 +71,8 @@ export class Attempt implements AttemptState {
     const lane = worker.lanes[index];
     [this.worker, this.lane, this.task, this.warmup, this.reason] = [worker, lane, task, warmup, reason];
     this.lanes = [lane, ...peers.map((peer) => peer.worker.lanes[peer.lane])];
-    const gpus = peers.length > 0 ? [worker, ...peers.map((peer) => peer.worker)] : [];
+    this.devices = [worker, ...peers.map((peer) => peer.worker)];
+    const gpus = peers.length > 0 ? this.devices : [];
     for (const gpu of gpus) gpu.vacate();
     const { message, inputs, derivable } = task.source.assignment();
     const held = lane.stage === task.stage ? lane.holds : {};

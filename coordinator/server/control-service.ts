@@ -11,6 +11,7 @@ import type { Coordinator } from './coordinator.js';
 import { Replies } from './replies.js';
 import { runSettingsSchema } from '../jobs/runs.js';
 import { type Submission } from '../jobs/submission.js';
+import { fleetHistory } from '../reports/fleet.js';
 import { filesOf } from '../reports/status.js';
 import { steer } from '../jobs/steering.js';
 import { planSweep } from '../sweep/plan.js';
@@ -104,6 +105,7 @@ export function controlHandlers(coordinator: Omit<Coordinator, 'close' | 'socket
       asJson(await planSweep(await sweeps.resolve(submissionOf(sweepSettingsSchema, request)))),
     ),
     GetStatus: unaryHandler(({ name }) => asJson(coordinator.status(name))),
+    GetFleet: unaryHandler(({ busySeconds }) => asJson(fleetHistory(coordinator, busySeconds))),
     Steer: unaryHandler(({ requestId, target, action }) => {
       const chosen = check(z.enum(['pause', 'resume', 'cancel']), action, 'the action');
       if (!target) throw new InputError('name the job to steer');

@@ -95,7 +95,7 @@ function assemble(store: Store, fleet: Fleet, options: CoordinatorOptions): Omit
     isActive(id) || cache.claimed.has(id) || store.jobs.get(id)?.state === 'paused';
   return {
     ...{ store, fleet, folders, log, supervisor, runs, sweeps },
-    status: (name) => statusOf(store, name, fleetReport(fleet, sweeps), isActive),
+    status: (name) => statusOf(store, name, fleetReport({ store, fleet, supervisor, runs, sweeps }), isActive),
     follow: (cursor, wait, signal) => supervisor.follow(cursor, () => wait && mayGoOn(cursor.run), signal),
   };
 }

@@ -1,24 +1,34 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import type { FleetView, Task, JobRow } from '../api.js';
 import { counted, duration, whole } from './format.js';
-import { linkTo } from './address.js';
-import { useApi } from './hooks.js';
-import { Card, Empty, Tile } from './parts.js';
+import { linkTo, useRoute } from './address.js';
+import { BusyCard, SPANS } from './busy.js';
+import { useApi, useConnection } from './hooks.js';
+import { Card, Empty, Problem, Tile } from './parts.js';
 
 const MOST_WAITING = 50;
 
-function Fleet({ fleet, jobs }: { fleet: NonNullable<FleetView['fleet']>; jobs: JobRow[] }): VNode {
+const taskName = ({ stage, label, underWay }: Task): string => (underWay !== undefined ? label : `${stage.split(' ')[0]} · ${label}`);
+
+interface FleetProps {
+  fleet: NonNullable<FleetView['fleet']>;
+  jobs: JobRow[];
+  history: ComponentChildren;
+}
+
+function Fleet({ fleet, jobs, history }: FleetProps): VNode {
   const { workers, waiting, steps, usefulSeconds, wastedSeconds } = fleet;
   const busy = workers.filter(({ tasks }) => tasks.length > 0).length;
   const gpus = workers.filter(({ device }) => device === 'cuda').length;
-  const task = ({ owner, stage, label, reason, seconds }: Task, index: number): VNode => (
+  const names = new Map(jobs.map(({ id, name }) => [id, name]));
+  const task = (one: Task, index: number): VNode => (
     <div class="task" key={index}>
       <span>
-        <a href={linkTo({ job: owner })}>{jobs.find(({ id }) => id === owner)?.name ?? owner}</a>
-        {` · ${stage.split(' ')[0]} · ${label}`}
+        <a href={linkTo({ job: one.owner })}>{names.get(one.owner) ?? one.owner}</a>
+        {` · ${taskName(one)}`}
       </span>
-      {seconds !== undefined && <b>{duration(seconds)}</b>}
-      <span class="note">{reason}</span>
+      {one.seconds !== undefined && <b>{duration(one.seconds)}</b>}
+      <span class="note">{one.reason}</span>
     </div>
   );
   return (
@@ -29,7 +39,11 @@ function Fleet({ fleet, jobs }: { fleet: NonNullable<FleetView['fleet']>; jobs: 
           value={`${busy} of ${workers.length}`}
           note={`${counted(gpus, 'GPU')} · ${counted(workers.length - gpus, 'CPU')}`}
         />
-        <Tile label="Waiting" value={whole(waiting.length)} note="stages with tasks that no worker has" />
+        <Tile
+          label="Waiting"
+          value={counted(new Set(waiting.map(({ owner }) => owner)).size, 'job')}
+          note="with work that no worker has"
+        />
         <Tile label="Steps trained" value={whole(steps)} note="since the coordinator started" />
         <Tile
           label="Time on tasks"
@@ -37,6 +51,12 @@ function Fleet({ fleet, jobs }: { fleet: NonNullable<FleetView['fleet']>; jobs: 
           note={`and ${duration(wastedSeconds)} that were wasted`}
         />
       </div>
+      {waiting.length > 0 && (
+        <Card title="Queue" note={waiting.length > MOST_WAITING ? `the first ${MOST_WAITING}` : undefined}>
+          <div class="scroll">{waiting.slice(0, MOST_WAITING).map(task)}</div>
+        </Card>
+      )}
+      {history}
       {workers.length === 0 && <Empty>No worker has joined.</Empty>}
       <div class="workers">
         {workers.map(({ name, hardware, threads, draining, tasks }, index) => {
@@ -57,24 +77,32 @@ function Fleet({ fleet, jobs }: { fleet: NonNullable<FleetView['fleet']>; jobs: 
           );
         })}
       </div>
-      {waiting.length > 0 && (
-        <Card title="Queue" note={waiting.length > MOST_WAITING ? `the first ${MOST_WAITING}` : undefined}>
-          {waiting.slice(0, MOST_WAITING).map(task)}
-        </Card>
-      )}
     </>
   );
 }
 
 export function Workers({ jobs }: { jobs: JobRow[] }): VNode {
-  const { value } = useApi<FleetView>('fleet', 'live');
+  const route = useRoute();
+  const { state, silentSince } = useConnection();
+  const [span, seconds] = [...SPANS].find(([name]) => name === route.span) ?? [...SPANS][0];
+  const { value, error } = useApi<FleetView>(`fleet?seconds=${seconds}`, 'live');
+  const fleet = value?.fleet;
+  const history = fleet?.busy && <BusyCard times={fleet.busy} span={span} />;
   return (
     <>
       <header class="top">
         <h1>Workers</h1>
       </header>
-      {value?.fleet && <Fleet fleet={value.fleet} jobs={jobs} />}
-      {value && !value.fleet && <Empty>Nothing is running in this folder, so it has no workers.</Empty>}
+      <Problem>{!silentSince && error}</Problem>
+      {state === 'ended' ? (
+        <>
+          {history}
+          <Empty>The workers ended with the command.</Empty>
+        </>
+      ) : (
+        fleet && <Fleet {...{ fleet, jobs, history }} />
+      )}
+      {value && !fleet && <Empty>Nothing is running in this folder, so it has no workers.</Empty>}
     </>
   );
 }

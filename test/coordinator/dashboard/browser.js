@@ -33,7 +33,7 @@ async function program() {
   };
 }
 
-export const launchBrowser = async () => chromium.launch({ ...(await program()), args: QUIET, handleSIGTERM: false });
+export const launchBrowser = async (args = []) => chromium.launch({ ...(await program()), args: [...QUIET, ...args], handleSIGTERM: false });
 
 /** `page.faults` gathers its errors, its breaches of the policy, and its requests to anywhere else. */
 export async function openPage(browser, url) {
