@@ -1,6 +1,6 @@
 // The page and its files. A request only ever picks from this list.
 import { createHash } from 'node:crypto';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { extname, join } from 'node:path';
 import { packagePath } from '../../shared/util/paths.js';
@@ -35,9 +35,10 @@ const importMap = JSON.stringify({
 export const IMPORT_MAP_HASH = `sha256-${createHash('sha256').update(importMap).digest('base64')}`;
 
 /** All are asked for at once, rather than a level of imports at a time. */
-const links = [...ASSETS.keys()].map((name) => {
-  const relation = { '.css': 'stylesheet', '.svg': 'icon' }[extname(name)] ?? 'modulepreload';
-  return `<link rel="${relation}" href="assets/${name}">`;
+const links = [...ASSETS].map(([name, path]) => {
+  // Within the page, as a browser asks for an icon again at each change of the address.
+  if (extname(name) === '.svg') return `<link rel="icon" href="data:image/svg+xml;base64,${readFileSync(path, 'base64')}">`;
+  return `<link rel="${extname(name) === '.css' ? 'stylesheet' : 'modulepreload'}" href="assets/${name}">`;
 });
 
 export const HTML = `<!doctype html>

@@ -38,8 +38,9 @@ const finalNotice = (page) => page.getByRole('status').filter({ hasText: 'This i
 
 test.serial('a sweep ends on its best trial and its whole curves, and its command opens it again', async (t) => {
   const [file, out] = [join(scratch(), 'sweep.yaml'), join(scratch(), `it's "$HOME" & more`)];
-  const space = { learningRate: { values: [0.000001, 0.05] } };
-  writeFileSync(file, JSON.stringify({ name: 'two', recipe: TINY, set: { epochs: 30 }, objective: 'f1', space }));
+  // The first trial diverges, so the best is the one that ends last.
+  const space = { learningRate: { values: [1e30, 0.05] } };
+  writeFileSync(file, JSON.stringify({ name: 'two', recipe: TINY, set: { epochs: 10 }, objective: 'f1', space }));
   const { command, page } = await followed(t, ['sweep', file, '--out', out]);
   const { best } = await resultOf(command);
   await finalNotice(page).waitFor();

@@ -45,8 +45,9 @@ test.before(async () => {
   browser = await launchBrowser([`--host-resolver-rules=${rules}`, '--no-proxy-server']);
   coordinator = await startCoordinator({ data, args: ['--dashboard', `0.0.0.0:${port}`, '--dashboard-host', NAME] });
   const file = join(scratch(), 'sweep.yaml');
-  const space = { learningRate: { values: [0.000001, 0.05, 0.00001] } };
-  writeFileSync(file, JSON.stringify({ name: 'three', recipe: TINY, set: { epochs: 30 }, objective: 'f1', space }));
+  // The first trial diverges, so it is not the best.
+  const space = { learningRate: { values: [1e30, 0.05, 0.01] } };
+  writeFileSync(file, JSON.stringify({ name: 'three', recipe: TINY, set: { epochs: 4 }, objective: 'f1', space }));
   const detached = ['--data', 'set', '--detach', ...coordinator.access];
   run = (await json(['train', TINY, ...set('epochs=2'), '--out', 'short', ...detached])).id;
   sweep = (await json(['sweep', file, ...detached])).id;
@@ -113,29 +114,27 @@ test.serial("a device's busy share rises with its tasks and falls after them, an
 test.serial('the default trial is pinned, and reload, Back and a copied link keep the place', async (t) => {
   const client = clientOf(coordinator);
   const [{ best }] = (await client.status(sweep).finally(() => client.close())).sweeps;
-  t.is(best.number, 2);
   await visit({ job: sweep, split: 'tuning' });
   await follow(page, 'Scores');
-  await showsTrial(2);
-  t.deepEqual(route(), { job: sweep, split: 'tuning', tab: 'Scores', trial: '2' });
-  await trialBox().press('ArrowUp');
-  await showsTrial(3);
-  await settled();
-  for (const number of [2, 1]) {
-    await page.keyboard.press('ArrowDown');
+  await showsTrial(best.number);
+  t.deepEqual(route(), { job: sweep, split: 'tuning', tab: 'Scores', trial: String(best.number) });
+  await trialBox().fill('1');
+  await trialBox().press('Enter');
+  await page.getByRole('alert').getByText('finite').waitFor();
+  for (const number of [2, 3]) {
+    await page.keyboard.press('ArrowUp');
     await until(() => route().trial === String(number), 'the box to have kept the focus');
+    await settled();
   }
   await follow(page, 'Overview');
   await page.goBack();
   await page.reload();
-  await showsTrial(1);
+  await showsTrial(3);
   await page.goBack();
   await showsTrial(2);
-  await page.goBack();
-  await showsTrial(3);
   t.is(route().split, 'tuning');
   const copy = await openPage(browser, `${page.url()}&token=${secret(coordinator.tokenFile)}`);
-  await showsTrial(3, copy);
+  await showsTrial(2, copy);
   t.deepEqual(route(copy), route());
   await copy.close();
 });
@@ -157,14 +156,14 @@ test.serial('a link to unknown work, an unknown tab or an unknown trial says so'
 
 test.serial("a slow answer is no outage, and the last trial's figures are dimmed meanwhile", async (t) => {
   for (const tab of ['Scores', 'Clips']) {
-    await visit({ job: sweep, tab, trial: 1 });
-    await showsTrial(1);
+    await visit({ job: sweep, tab, trial: 2 });
+    await showsTrial(2);
     await settled();
     const figures = page.locator('.view .card').first();
     await until(async () => (await opacityOf(figures)) === 1, 'the figures');
     await whileStopped(childrenOf(coordinator.pid, /reading-process/), async () => {
       await trialBox().press('ArrowUp');
-      await page.locator('.picker .best').waitFor();
+      await page.locator('.picker').getByText('0.01').waitFor();
       t.true((await opacityOf(figures)) < 0.6);
       // Longer than the page waits for a pulse.
       for (let count = tab === 'Scores' ? 6 : 0; count > 0; count--) await page.waitForResponse(/pulse/);
