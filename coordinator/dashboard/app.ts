@@ -1,7 +1,7 @@
 // The dashboard's routes. All of them only read.
 import { readFile } from 'node:fs/promises';
 import type { RequestListener } from 'node:http';
-import { getRequestListener } from '@hono/node-server';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { Hono, type Context } from 'hono';
 import { compress } from 'hono/compress';
 import { etag } from 'hono/etag';
@@ -55,12 +55,14 @@ export function createApp(shown: Shown, tokens: Tokens, hosts: string[], audienc
   const json = async (context: Context, text: Promise<string>) =>
     context.body(await text, 200, { 'Content-Type': 'application/json' });
 
-  const api = new Hono()
+  const api = new Hono<{ Bindings: HttpBindings }>()
     .use(onlyWith(tokens))
     .get('/key', (context) => context.json({ key: viewingKey(tokens.token) }))
     .get('/pulse', (context) => {
       const { page = '', leaving } = context.req.query();
-      audience[leaving ? 'forget' : 'hear'](page);
+      // Only once it has this answer, as the server may close as soon as the page is forgotten.
+      if (leaving) context.env.outgoing.once('close', () => audience.forget(page));
+      else audience.hear(page);
       return context.json({ ending: audience.ending, reopen, silentSince: shown.silentSince?.() } satisfies Pulse);
     })
     .get('/fleet', async (context) => {

@@ -37,7 +37,9 @@ export const IMPORT_MAP_HASH = `sha256-${createHash('sha256').update(importMap).
 /** All are asked for at once, rather than a level of imports at a time. */
 const links = [...ASSETS].map(([name, path]) => {
   // Within the page, as a browser asks for an icon again at each change of the address.
-  if (extname(name) === '.svg') return `<link rel="icon" href="data:image/svg+xml;base64,${readFileSync(path, 'base64')}">`;
+  if (extname(name) === '.svg') {
+    return `<link rel="icon" href="data:image/svg+xml;base64,${readFileSync(path, 'base64')}">`;
+  }
   return `<link rel="${extname(name) === '.css' ? 'stylesheet' : 'modulepreload'}" href="assets/${name}">`;
 });
 

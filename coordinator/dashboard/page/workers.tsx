@@ -8,7 +8,8 @@ import { Card, Empty, Problem, Tile } from './parts.js';
 
 const MOST_WAITING = 50;
 
-const taskName = ({ stage, label, underWay }: Task): string => (underWay !== undefined ? label : `${stage.split(' ')[0]} · ${label}`);
+const taskName = ({ stage, label, underWay }: Task): string =>
+  underWay !== undefined ? label : `${stage.split(' ')[0]} · ${label}`;
 
 interface FleetProps {
   fleet: NonNullable<FleetView['fleet']>;

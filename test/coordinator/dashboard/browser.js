@@ -33,7 +33,8 @@ async function program() {
   };
 }
 
-export const launchBrowser = async (args = []) => chromium.launch({ ...(await program()), args: [...QUIET, ...args], handleSIGTERM: false });
+export const launchBrowser = async (args = []) =>
+  chromium.launch({ ...(await program()), args: [...QUIET, ...args], handleSIGTERM: false });
 
 /** `page.faults` gathers its errors, its breaches of the policy, and its requests to anywhere else. */
 export async function openPage(browser, url) {
@@ -41,7 +42,10 @@ export async function openPage(browser, url) {
   page.setDefaultTimeout(120_000);
   page.faults = [];
   page.on('pageerror', (error) => page.faults.push(error.stack));
-  page.on('console', (message) => message.type() === 'error' && page.faults.push(message.text()));
+  page.on(
+    'console',
+    (message) => message.type() === 'error' && page.faults.push(`${message.text()} ${message.location().url}`),
+  );
   page.on('request', (request) => {
     if (![new URL(url).origin, 'null'].includes(new URL(request.url()).origin)) page.faults.push(request.url());
   });

@@ -29,7 +29,17 @@ async function get({ port }, path, { secret = token, host, method, protocol = ht
 test('every page of data needs the token, or the key that it gives', async (t) => {
   const dashboard = await served(t);
   t.false(dashboard.link.includes(token));
-  const paths = ['key', 'pulse', 'fleet', 'jobs/ab/waiting', 'jobs', 'jobs/ab', 'jobs/ab/curves', 'jobs/ab/1', 'jobs/ab/1/clips/test/0/audio'];
+  const paths = [
+    'key',
+    'pulse',
+    'fleet',
+    'jobs/ab/waiting',
+    'jobs',
+    'jobs/ab',
+    'jobs/ab/curves',
+    'jobs/ab/1',
+    'jobs/ab/1/clips/test/0/audio',
+  ];
   for (const path of paths) {
     for (const secret of [null, `${token}x`]) t.like(await get(dashboard, `/api/${path}`, { secret }), { status: 401 });
   }
