@@ -39,6 +39,22 @@ export interface SweepReport extends JobSummary {
 
 const trained = ({ metrics, step, steps }: StageSummary): number => (metrics ? steps : step);
 
+/**
+ * Gives a trial's state as it is shown. The store has a trial as queued until its own last stage starts, but it is
+ * running whenever its steps are being trained: in a stage that it shares, or in a shorter one that it will go on from.
+ */
+export function shownStates(stages: Iterable<StageSummary>): (trial: Trial) => Trial['state'] {
+  const all = [...stages];
+  const shortest = new Map<string | undefined, number>();
+  for (const { state, lineage, steps } of all) {
+    if (state === 'training') shortest.set(lineage, Math.min(steps, shortest.get(lineage) ?? Infinity));
+  }
+  const isMoving = ({ state, lineage, steps }: StageSummary): boolean =>
+    state === 'training' || (state === 'waiting' && steps >= (shortest.get(lineage) ?? Infinity));
+  const moving = new Set(all.filter(isMoving).map(({ id }) => id));
+  return ({ state, stages }) => (state === 'queued' && stages.flat().some((id) => moving.has(id)) ? 'running' : state);
+}
+
 export function sweepReport(store: Store, record: SweepRecord): SweepReport {
   const { settings, best, planned, stepsTrained, firstClasses } = record;
   const stored = store.trials.all(record.id);
@@ -46,9 +62,10 @@ export function sweepReport(store: Store, record: SweepRecord): SweepReport {
   const stages = new Map([...ids].map((id) => [id, store.stages.summary(id)!]));
   const active = record.state === 'running';
   for (const stage of stages.values()) if (!active && stage.state === 'training') stage.state = 'waiting';
+  const stateOf = shownStates(stages.values());
   const reportOf = (trial: Trial): TrialReport => {
     const last = stages.get(trial.stages[0]?.at(-1) ?? '');
-    const state = active || !isOpen(trial) ? trial.state : record.state === 'cancelled' ? 'cancelled' : 'queued';
+    const state = active || !isOpen(trial) ? stateOf(trial) : record.state === 'cancelled' ? 'cancelled' : 'queued';
     // A trial without scores may still list the stages of an earlier submission.
     if (!trial.metrics || !last?.metrics) return { ...trial, state };
     const repeats = trial.stages.map((chain) => store.stages.repeat(chain.at(-1)!));
