@@ -2,12 +2,15 @@
 import { basename } from 'node:path';
 import { InputError } from '../../shared/util/errors.js';
 import { serve } from '../../shared/process/serve.js';
+import { tableOf } from '../jobs/sweep-changes.js';
 import { readRoc } from '../stage/roc-file.js';
+import { isOpen } from '../store/records.js';
 import { sweepReport } from '../sweep/results.js';
 import type { Curves, Overview, SubjectView, JobRow } from './api.js';
 import type { Scores } from './clip-api.js';
 import type { SweepView } from './sweep-api.js';
 import { curvesOf } from './history.js';
+import { importanceOf } from './importance.js';
 import { chainOf, lastScored, shownIn, stageRow, stateOf, storeOf, type Asked, type Scored } from './subjects.js';
 
 const MOST_COMPARED = 16;
@@ -31,18 +34,26 @@ function sweep({ scope, job }: Asked<{ job: string }>): SweepView {
   const state = stateOf(record, scope);
   const { objective, planned, stepsUnshared, trials, stages } = sweepReport(storeOf(scope), { ...record, state });
   const places = new Map(stages.map(({ id }, place) => [id, place]));
-  const { space } = record.settings.spec;
+  const { spec } = record.settings;
+  const { space } = spec;
+  const awaited = new Set(trials.filter(isOpen).flatMap((trial) => trial.stages.flat()));
   return {
+    table: tableOf(record),
     objective,
     planned,
     stepsUnshared,
     best: record.best,
     logarithmic: Object.keys(space).filter((name) => space[name].log ?? space[name].logInt),
+    listed: Object.keys(space).filter((name) => space[name].values),
     trials: trials.map(({ number, state, error, params, metrics, intervals, stages: repeats }) => ({
       ...{ number, state, error, params, metrics, intervals },
       stages: repeats.map((chain) => chain.map((id) => places.get(id)!)),
     })),
-    stages: stages.map((stage) => ({ ...stageRow(stage, state === 'running'), after: places.get(stage.after!) })),
+    stages: stages.map((stage) => ({
+      ...stageRow(stage, state === 'running', awaited.has(stage.id)),
+      after: places.get(stage.after!),
+    })),
+    importance: importanceOf(spec, trials),
   };
 }
 

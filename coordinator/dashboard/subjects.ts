@@ -2,7 +2,14 @@
 import { join } from 'node:path';
 import { InputError } from '../../shared/util/errors.js';
 import type { StageResult } from '../store/events.js';
-import type { JobRecord, JobState, RunRecord, StageRecord, StageSummary } from '../store/records.js';
+import {
+  isOpen,
+  type JobRecord,
+  type JobState,
+  type RunRecord,
+  type StageRecord,
+  type StageSummary,
+} from '../store/records.js';
 import { Store } from '../store/store.js';
 import type { StageRow, Subject } from './api.js';
 
@@ -38,12 +45,14 @@ export const shownIn = (scope: Scope): JobRecord[] => storeOf(scope).jobs.select
 export const stateOf = ({ state }: JobRecord, { inUse }: Scope): JobState =>
   state === 'running' && !inUse ? 'stopped' : state;
 
+/** A stage that no open trial has `awaited` will never start. */
 export function stageRow(
   { name, state, step, steps, metrics, error, reason }: StageSummary,
   active: boolean,
+  awaited: boolean,
 ): StageRow {
-  const shown =
-    state === 'training' && active ? 'running' : state === 'training' || state === 'waiting' ? 'queued' : state;
+  const idle = awaited ? 'queued' : 'cancelled';
+  const shown = state === 'training' && active ? 'running' : state === 'training' || state === 'waiting' ? idle : state;
   return { name, state: shown, step: metrics ? steps : step, steps, note: error ?? reason };
 }
 
@@ -64,8 +73,9 @@ export function chainOf({ scope, job, trial: number }: Asked): Link[] {
   if (record?.kind === 'run') return runLinks(record, scope);
   const trial = record && trials.get(job, number);
   if (!trial) throw new InputError('there is no such run or trial');
+  const state = stateOf(record, scope);
   return (trial.stages[0] ?? []).map((id) => {
-    const row = stageRow(stages.summary(id)!, stateOf(record, scope) === 'running');
+    const row = stageRow(stages.summary(id)!, state === 'running', isOpen(trial) && state !== 'cancelled');
     return { row, run: id, data: record.data, stage: stages.get(id) };
   });
 }

@@ -2,7 +2,6 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { differences } from '../../shared/recipe/layers.js';
 import type { Device } from '../../shared/runtime/devices.js';
 import { InputError } from '../../shared/util/errors.js';
 import type { Fleet } from '../fleet/fleet.js';
@@ -15,13 +14,14 @@ import type { Folders } from '../store/folders.js';
 import { isOpen, type JobSummary, type SweepRecord, type SweepSettings, type Trial } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { keepEarlierResults } from '../sweep/results.js';
-import { dotted, refuseSearched, trialCount } from '../sweep/spec.js';
+import { refuseSearched, trialCount } from '../sweep/spec.js';
 import { Sweep } from '../sweep/sweep.js';
 import { TrialStages } from '../sweep/trial-stages.js';
 import { requeued, Trials } from '../sweep/trials.js';
 import type { Runs } from './runs.js';
-import { decide, isLength, shardingOf, type Changes, type Submission } from './submission.js';
+import { decide, shardingOf, type Submission } from './submission.js';
 import type { Cursor, JobSupervisor } from './supervisor.js';
+import { changesTo, type Asked } from './sweep-changes.js';
 
 function trialStagesOf({ settings, data }: Submission<SweepSettings>, folders: Folders): TrialStages {
   // As the store will give it back, so that the two compare.
@@ -36,28 +36,6 @@ export function resolveSweep(request: Submission<SweepSettings>, folders: Folder
   const stages = trialStagesOf(request, folders);
   stages.checkSpace();
   return stages;
-}
-
-type Asked = Pick<SweepRecord, 'settings' | 'data'>;
-
-/** The points stay valid when only the trials' length changes. Their number is no change at all. */
-function changesTo(known: Asked, asked: Asked): Changes {
-  const [before, after] = [known, asked].map(({ data, settings: { spec, recipes, set } }) => {
-    const fields = dotted([...[...recipes.flatMap(({ layers }) => layers), spec.set].flatMap(Object.entries), ...set]);
-    // The order of the dimensions counts, as a grid follows it.
-    const search = { ...spec, data, set: 0, search: { ...spec.search, trials: 0 }, space: Object.entries(spec.space) };
-    return { search, fields, others: fields.filter(([field]) => !isLength(field)) };
-  });
-  const listed = (name: 'fields' | 'others'): string[] => {
-    if (isDeepStrictEqual(before[name], after[name])) return [];
-    const changes = differences(Object.fromEntries(before[name]), Object.fromEntries(after[name]));
-    return changes.length > 0 ? changes : ['fields are set in other places'];
-  };
-  const breaking = [...differences(before.search, after.search), ...listed('others')];
-  // A field reaches further from --set than from a file.
-  const moved = differences({ '--set': known.settings.set }, { '--set': asked.settings.set });
-  const lengths = listed('fields').filter((change) => !breaking.includes(change));
-  return { breaking, extending: breaking.length + lengths.length > 0 ? lengths : moved };
 }
 
 /** The trials that a sweep of `planned` trials keeps, to be looked at afresh. */

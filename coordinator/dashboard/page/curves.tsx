@@ -1,10 +1,11 @@
 // Loss and PSDS over the epochs, for a run or for the trials that are compared.
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import type { Curves, Line, StageCurves } from '../api.js';
+import { setRoute, useRoute } from './address.js';
 import { Chart, type Series } from './chart.js';
 import { useApi } from './hooks.js';
-import { Card, Choice, Menu, Swatch } from './parts.js';
+import { Card, Choice, Menu, Problem, Swatch } from './parts.js';
 
 const ALL = 'all stages';
 const GRAINS = ['epoch', 'step'] as const;
@@ -38,20 +39,23 @@ interface Props {
 
 export function CurvesCard({ id, compared, revision, height }: Props): VNode {
   const numbers = [...compared.keys()];
-  const { value } = useApi<Curves[]>(numbers.length > 0 ? `jobs/${id}/curves?trials=${numbers}` : undefined, revision);
-  const [chosen, setChosen] = useState<{ stage?: string; term?: string; grain?: (typeof GRAINS)[number] }>({});
+  const { value, error, stale } = useApi<Curves[]>(
+    numbers.length > 0 ? `jobs/${id}/curves?trials=${numbers}` : undefined,
+    revision,
+  );
+  const route = useRoute();
   const all = (value ?? []).filter(({ trial }) => compared.has(trial));
   const stageNames = [...new Set(all.flatMap(({ stages }) => stages.map(({ name }) => name)))];
-  const stage = stageNames.find((name) => name === chosen.stage) ?? ALL;
+  const stage = stageNames.find((name) => name === route.stage) ?? ALL;
   const shown = all.map(({ trial, stages }) => ({
     trial,
     stages: stages.filter(({ name }) => stage === ALL || name === stage),
   }));
   const keys = shown.flatMap(({ stages }) => stages.flatMap(({ lines }) => Object.keys(lines)));
   const terms = [...new Set(keys.flatMap((key) => /^(?:step|epoch)\/(.*)/.exec(key)?.[1] ?? []))];
-  const term = terms.find((name) => name === chosen.term) ?? terms[0] ?? '';
+  const term = terms.find((name) => name === route.curveTerm) ?? terms[0] ?? '';
   const hasEpochs = shown.some(({ stages }) => joined(stages, `epoch/${term}`)[0].length > 2);
-  const grain = chosen.grain ?? (hasEpochs ? 'epoch' : 'step');
+  const grain = GRAINS.find((name) => name === route.curveBy) ?? (hasEpochs ? 'epoch' : 'step');
 
   const charts = useMemo(() => {
     // The first is drawn last, so that it shows where trials share a stage.
@@ -88,20 +92,29 @@ export function CurvesCard({ id, compared, revision, height }: Props): VNode {
           label="Stage"
           options={[ALL, ...stageNames]}
           value={stage}
-          onChange={(stage) => setChosen({ ...chosen, stage })}
+          // Each stage counts its epochs from 0, so a zoom would show something else.
+          onChange={(name) => setRoute({ stage: name === ALL ? undefined : name, curveZoom: undefined })}
         />
       )}
       {terms.length > 1 && (
-        <Menu label="Loss term" options={terms} value={term} onChange={(term) => setChosen({ ...chosen, term })} />
+        <Menu label="Loss term" options={terms} value={term} onChange={(curveTerm) => setRoute({ curveTerm })} />
       )}
-      <Choice label="Loss by" options={GRAINS} value={grain} onChange={(grain) => setChosen({ ...chosen, grain })} />
+      <Choice label="Loss by" options={GRAINS} value={grain} onChange={(curveBy) => setRoute({ curveBy })} />
     </>
   );
   return (
     <Card title="Curves" note="over epochs" tools={tools}>
-      <div class="charts">
+      <Problem>{error}</Problem>
+      <div class={`charts ${stale && numbers.length > 0 ? 'stale' : ''}`}>
         {charts.map((chart, index) => (
-          <Chart key={index} {...chart} unit="epochs" height={height} marks={stageNames.length > 1 ? marks : []} />
+          <Chart
+            key={index}
+            {...chart}
+            unit="epochs"
+            zoomName="curveZoom"
+            height={height}
+            marks={stageNames.length > 1 ? marks : []}
+          />
         ))}
       </div>
     </Card>

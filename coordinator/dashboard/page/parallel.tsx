@@ -2,7 +2,8 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { TrialRow } from '../sweep-api.js';
-import { isWithin, type Axis, type Brushes } from './axes.js';
+import { setRoute } from './address.js';
+import { isWithin, rangeText, type Axis, type Range, type Ranges, type Stretch } from './axes.js';
 import { percent, whole } from './format.js';
 import { useWidth } from './hooks.js';
 import { Card } from './parts.js';
@@ -11,12 +12,13 @@ import { Card } from './parts.js';
 const [HEIGHT, PAD, AXIS_WIDTH] = [250, 6, 110];
 /** More would only be a smear. */
 const MOST_LINES = 1000;
+/** A shorter drag is a click, which clears the axis. */
+const LEAST_PIXELS = 3;
 
 interface Props {
   trials: TrialRow[];
   axes: Axis[];
-  brushes: Brushes;
-  setBrushes(brushes: Brushes): void;
+  ranges: Ranges;
   compared: Map<number, string>;
 }
 
@@ -25,7 +27,7 @@ function spreadOver(trials: TrialRow[]): TrialRow[] {
   return trials.filter((_, index) => index % every === 0);
 }
 
-function draw(canvas: HTMLCanvasElement, width: number, { trials, axes, brushes, compared }: Props): void {
+function draw(canvas: HTMLCanvasElement, width: number, { trials, axes, ranges, compared }: Props): void {
   Object.assign(canvas, { width: width * devicePixelRatio, height: (HEIGHT + 2 * PAD) * devicePixelRatio });
   const pen = canvas.getContext('2d')!;
   pen.scale(devicePixelRatio, devicePixelRatio);
@@ -45,9 +47,9 @@ function draw(canvas: HTMLCanvasElement, width: number, { trials, axes, brushes,
   }
   const merit = (trial: TrialRow): number => axes.at(-1)!.place(trial) ?? 0;
   const inside = spreadOver(
-    trials.filter((trial) => isWithin(trial, axes, brushes)).sort((a, b) => merit(a) - merit(b)),
+    trials.filter((trial) => isWithin(trial, axes, ranges)).sort((a, b) => merit(a) - merit(b)),
   );
-  const outside = spreadOver(trials.filter((trial) => !isWithin(trial, axes, brushes)));
+  const outside = spreadOver(trials.filter((trial) => !isWithin(trial, axes, ranges)));
   const opacity = (count: number): number => Math.min(0.6, 4 / Math.sqrt(count));
   for (const trial of outside) stroke(trial, `rgb(131 140 158 / ${opacity(outside.length) / 5})`, 1);
   for (const trial of inside) {
@@ -59,29 +61,51 @@ function draw(canvas: HTMLCanvasElement, width: number, { trials, axes, brushes,
   }
 }
 
-type Brush = [number, number];
+interface AxisProps {
+  axis: Axis;
+  range?: Range;
+  onDrag(range?: Range): void;
+}
 
-function AxisView({ axis, brush, onBrush }: { axis: Axis; brush?: Brush; onBrush(brush?: Brush): void }): VNode {
-  const [start, setStart] = useState<number>();
+/** The address gets the range when the drag ends. Until then only the lines follow it, and nothing on the page moves. */
+function AxisView({ axis, range, onDrag }: AxisProps): VNode {
+  const [drag, setDrag] = useState<{ start: number; stretch: Stretch }>();
   function placeOf({ currentTarget, clientY }: PointerEvent): number {
-    const { bottom, height } = (currentTarget as Element).getBoundingClientRect();
-    return Math.max(0, Math.min(1, (bottom - PAD - clientY) / (height - 2 * PAD)));
+    const { bottom } = (currentTarget as Element).getBoundingClientRect();
+    return Math.max(0, Math.min(1, (bottom - PAD - clientY) / HEIGHT));
   }
+  const stretchTo = (event: PointerEvent): Stretch => [
+    Math.min(drag!.start, placeOf(event)),
+    Math.max(drag!.start, placeOf(event)),
+  ];
+  const rangeOf = (stretch: Stretch): Range | undefined =>
+    (stretch[1] - stretch[0]) * HEIGHT >= LEAST_PIXELS ? axis.rangeOf(stretch) : undefined;
   function begin(event: PointerEvent): void {
+    if (event.button !== 0) return;
     (event.currentTarget as Element).setPointerCapture(event.pointerId);
-    setStart(placeOf(event));
-    onBrush(undefined);
+    const start = placeOf(event);
+    setDrag({ start, stretch: [start, start] });
   }
-  function drag(event: PointerEvent): void {
-    if (start !== undefined) onBrush([Math.min(start, placeOf(event)), Math.max(start, placeOf(event))]);
+  function move(event: PointerEvent): void {
+    if (!drag) return;
+    setDrag({ ...drag, stretch: stretchTo(event) });
+    onDrag(rangeOf(stretchTo(event)));
   }
+  function end(event: PointerEvent): void {
+    if (drag) setRoute({ [axis.id]: rangeText(rangeOf(stretchTo(event))) });
+  }
+  function leave(): void {
+    setDrag(undefined);
+    onDrag(undefined);
+  }
+  const brush = drag?.stretch ?? (range && axis.stretchOf(range));
   return (
     <div class="axis">
       <span title={axis.title.filter(Boolean).join('.')}>
         <small>{axis.title[0]}</small>
         {axis.title[1]}
       </span>
-      <div class="grip" onPointerDown={begin} onPointerMove={drag} onLostPointerCapture={() => setStart(undefined)}>
+      <div class="grip" onPointerDown={begin} onPointerMove={move} onPointerUp={end} onLostPointerCapture={leave}>
         <div style={{ height: `${HEIGHT}px`, margin: `${PAD}px auto` }}>
           {brush && <i style={{ bottom: percent(brush[0]), height: percent(brush[1] - brush[0]) }} />}
           {axis.ticks.map(([place, label]) => (
@@ -96,16 +120,15 @@ function AxisView({ axis, brush, onBrush }: { axis: Axis; brush?: Brush; onBrush
 }
 
 export function Parallel(props: Props): VNode {
-  const { trials, axes, brushes, setBrushes, compared } = props;
+  const { trials, axes, ranges, compared } = props;
   const [box, width] = useWidth();
   const canvas = useRef<HTMLCanvasElement>(null);
-  useEffect(() => draw(canvas.current!, width, props), [width, axes, brushes, compared]);
-  function brushOn(id: string, brush?: Brush): void {
-    const others = [...brushes].filter(([other]) => other !== id);
-    setBrushes(new Map(brush ? [...others, [id, brush]] : others));
-  }
-  const clear = brushes.size > 0 && (
-    <button class="quiet" onClick={() => setBrushes(new Map())}>
+  const [dragged, setDragged] = useState<[id: string, range: Range]>();
+  useEffect(() => {
+    draw(canvas.current!, width, { ...props, ranges: dragged ? new Map([...ranges, dragged]) : ranges });
+  }, [width, axes, ranges, dragged, compared]);
+  const clear = ranges.size > 0 && (
+    <button class="quiet" onClick={() => setRoute(Object.fromEntries(axes.map(({ id }) => [id, undefined])))}>
       Clear
     </button>
   );
@@ -119,8 +142,8 @@ export function Parallel(props: Props): VNode {
             <AxisView
               key={axis.id}
               axis={axis}
-              brush={brushes.get(axis.id)}
-              onBrush={(brush) => brushOn(axis.id, brush)}
+              range={ranges.get(axis.id)}
+              onDrag={(range) => setDragged(range && [axis.id, range])}
             />
           ))}
         </div>

@@ -1,16 +1,20 @@
 import type { VNode } from 'preact';
-import { useMemo, useRef, useState } from 'preact/hooks';
+import { useMemo, useRef } from 'preact/hooks';
 import type { State } from '../api.js';
 import type { SweepView, TrialRow } from '../sweep-api.js';
-import { axesOf, isWithin, type Brushes } from './axes.js';
+import { setRoute, useRoute } from './address.js';
+import { axesOf, isWithin, rangesIn } from './axes.js';
 import { CurvesCard } from './curves.js';
+import { Failures } from './failures.js';
 import { colour, counted, percent, score, whole } from './format.js';
+import { ImportanceCard } from './importance.js';
 import { Leaderboard } from './leaderboard.js';
 import { Parallel } from './parallel.js';
 import { Tile } from './parts.js';
+import { MOST_TICKED, tickedIn, tickedText } from './ticked.js';
 import { StageTree } from './tree.js';
 
-const [LEADERS, MOST_COMPARED] = [5, 10];
+const LEADERS = 5;
 const STATES: State[] = ['finished', 'pruned', 'failed', 'cancelled', 'running', 'queued'];
 
 function Tiles({ sweep: { trials, stages, planned, best, objective, stepsUnshared } }: { sweep: SweepView }): VNode {
@@ -66,25 +70,30 @@ function useColours(numbers: number[]): Map<number, string> {
 
 export function SweepOverview(props: { id: string; sweep: SweepView; revision: number | 'live' }): VNode {
   const { id, sweep, revision } = props;
-  const [chosen, setChosen] = useState<number[]>();
-  const [brushes, setBrushes] = useState<Brushes>(new Map());
+  const route = useRoute();
   const axes = useMemo(() => axesOf(sweep), [sweep]);
-  const trials = useMemo(() => sweep.trials.filter((trial) => isWithin(trial, axes, brushes)), [axes, brushes]);
+  const ranges = useMemo(() => rangesIn(route, axes), [axes, JSON.stringify(axes.map(({ id }) => route[id]))]);
+  const trials = useMemo(() => sweep.trials.filter((trial) => isWithin(trial, axes, ranges)), [ranges]);
   const automatic = useMemo(() => leaders(trials), [trials]);
-  const numbers = chosen ?? automatic;
+  const ticked = tickedIn(sweep, route.ticked);
+  const numbers = ticked ?? automatic;
   const compared = useColours(numbers);
-  const toggle = (number: number): void =>
-    setChosen(
-      compared.has(number) ? numbers.filter((other) => other !== number) : [...numbers, number].slice(-MOST_COMPARED),
-    );
+  function toggle(number: number): void {
+    const next = compared.has(number) ? numbers.filter((other) => other !== number) : [...numbers, number];
+    setRoute({ ticked: tickedText(sweep, next.slice(-MOST_TICKED)) });
+  }
   return (
     <>
       <Tiles sweep={sweep} />
-      <CurvesCard id={id} compared={compared} revision={revision} height={190} />
-      <Leaderboard {...{ id, sweep, trials, compared, toggle }} reset={chosen && (() => setChosen(undefined))} />
+      <CurvesCard key={sweep.table} id={id} compared={compared} revision={revision} height={190} />
+      <Leaderboard {...{ sweep, trials, compared, toggle }} reset={ticked && (() => setRoute({ ticked: undefined }))} />
       <div class="pair">
-        <Parallel trials={sweep.trials} {...{ axes, brushes, setBrushes, compared }} />
-        <StageTree {...{ id, sweep, compared }} />
+        <Parallel trials={sweep.trials} {...{ axes, ranges, compared }} />
+        <StageTree {...{ sweep, compared }} />
+      </div>
+      <div class="pair findings">
+        <ImportanceCard importance={sweep.importance} />
+        <Failures sweep={sweep} />
       </div>
     </>
   );

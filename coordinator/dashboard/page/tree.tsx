@@ -2,15 +2,14 @@ import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { SweepView } from '../sweep-api.js';
 import { counted, percent, score, whole } from './format.js';
-import { linkTo } from './address.js';
 import { useRows } from './hooks.js';
 import { Card, Swatch } from './parts.js';
 import { treeRows, type Cell } from './tree-rows.js';
+import { TrialLink } from './trial-link.js';
 
 const ROW_HEIGHT = 36;
 
-export function StageTree(props: { id: string; sweep: SweepView; compared: Map<number, string> }): VNode {
-  const { id, sweep, compared } = props;
+export function StageTree({ sweep, compared }: { sweep: SweepView; compared: Map<number, string> }): VNode {
   const { stages, trials } = sweep;
   const rows = useMemo(() => treeRows(stages), [sweep]);
   const users = useMemo(() => {
@@ -37,7 +36,7 @@ export function StageTree(props: { id: string; sweep: SweepView; compared: Map<n
   }
 
   function row(cells: Cell[], index: number): VNode {
-    const { number, metrics } = trials[users[cells.at(-1)!.stage!][0] - 1];
+    const { number, state, metrics } = trials[users[cells.at(-1)!.stage!][0] - 1];
     return (
       <div class="branch" key={first + index}>
         {cells.map(({ stage, fromAbove, goesDown }, depth) => (
@@ -50,9 +49,11 @@ export function StageTree(props: { id: string; sweep: SweepView; compared: Map<n
             {stage !== undefined && node(stage)}
           </span>
         ))}
-        <a href={linkTo({ job: id, tab: 'Scores', trial: String(number) })}>
-          <Swatch colour={compared.get(number)} />#{number} <b>{score(metrics?.objective)}</b>
-        </a>
+        <TrialLink number={number}>
+          <Swatch colour={compared.get(number)} />#{number}{' '}
+          {state === 'failed' ? <b class="error">failed</b> : <b>{score(metrics?.objective)}</b>}
+          {state === 'pruned' && <small> pruned</small>}
+        </TrialLink>
       </div>
     );
   }

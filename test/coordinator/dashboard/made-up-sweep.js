@@ -42,8 +42,14 @@ export function madeUpSweep(root, count) {
     };
   });
   const ranked = trials.filter(({ metrics }) => metrics).sort((a, b) => b.metrics.objective - a.metrics.objective);
-  const spec = { name: 'large', objective: 'psds1+psds2', space: { learningRate: { log: [1e-5, 1e-2] } } };
-  const record = { id: 'abc', folder: 'large', data: root, state: 'finished', settings: { spec }, planned: count };
+  const space = {
+    learningRate: { log: [1e-5, 1e-2] },
+    'model.dropout': { range: [0, 1] },
+    'model.type': { values: ['crnn', 'fdy', 'mdtc'] },
+  };
+  const spec = { name: 'large', objective: 'psds1+psds2', set: {}, search: { method: 'random' }, space };
+  const settings = { spec, recipes: [], set: [] };
+  const record = { id: 'abc', folder: 'large', data: root, state: 'finished', settings, planned: count };
   store.commit('', () => {
     store.jobs.put({ ...record, kind: 'sweep', stepsTrained: 0, best: ranked[0].number });
     for (const trial of trials) {
