@@ -205,7 +205,8 @@ export async function* runLocally(job: LocalJob, options: LocalOptions): AsyncGe
     }
     if (options.dashboard) {
       dashboard = await serveDashboard({ ...shownBy(coordinator), folder: resolve(out), address: '127.0.0.1:0' });
-      log(`Dashboard: ${dashboard.link}`);
+      // The folder may hold other sweeps, and newer ones.
+      log(`Dashboard: ${dashboard.link}&job=${cursor.run}`);
     }
     for await (const event of coordinator.follow(cursor, true)) {
       if (failure) throw failure;

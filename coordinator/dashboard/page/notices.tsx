@@ -9,7 +9,7 @@ export function ConnectionNotice(): VNode | null {
   const command = reopen && <code>{reopen}</code>;
   if (state === 'ended') {
     return (
-      <Notice kind="connection finished" title={`The command ended at ${clock(heardAt)}.`}>
+      <Notice kind="connection queued" title={`The command ended at ${clock(heardAt)}.`}>
         {missing > 0 ? 'Some of this view had not been loaded by then.' : 'This is its final state.'} To open it again:{' '}
         {command}
       </Notice>

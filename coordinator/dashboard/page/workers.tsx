@@ -52,12 +52,12 @@ function Fleet({ fleet, jobs, history }: FleetProps): VNode {
           note={`and ${duration(wastedSeconds)} that were wasted`}
         />
       </div>
+      {history}
       {waiting.length > 0 && (
         <Card title="Queue" note={waiting.length > MOST_WAITING ? `the first ${MOST_WAITING}` : undefined}>
           <div class="scroll">{waiting.slice(0, MOST_WAITING).map(task)}</div>
         </Card>
       )}
-      {history}
       {workers.length === 0 && <Empty>No worker has joined.</Empty>}
       <div class="workers">
         {workers.map(({ name, hardware, threads, draining, tasks }, index) => {
