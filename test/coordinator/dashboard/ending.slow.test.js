@@ -102,4 +102,13 @@ test.serial('Ctrl-C leaves a run stopped, and a command that is killed leaves it
   await killed.command.kill();
   const notice = killed.page.getByRole('status').filter({ hasText: 'No answer since' });
   t.is(await notice.locator('code').innerText(), `sedfleet dashboard ${endless.at(-1)}`);
+
+  const again = start(['dashboard', endless.at(-1), '--port', new URL(killed.page.url()).port, '--json']);
+  t.teardown(() => again.kill('SIGINT'));
+  const { url } = await again.reports({ url: Boolean });
+  await killed.page.getByRole('alert').getByText('now has another token').waitFor();
+  await killed.page.goto(url.slice(0, -1));
+  await killed.page.getByRole('alert').getByText('open the whole link').waitFor();
+  await killed.page.goto(url);
+  await killed.page.locator('.top .stopped').waitFor();
 });
