@@ -62,7 +62,7 @@ test.serial("a worker appears with its task, and that run's curves grow without 
   const endless = ['train', TINY, ...set('epochs=100000'), '--data', 'set', '--out', 'endless', '--detach'];
   const { id } = await json([...endless, ...coordinator.access]);
   await follow(page, 'Workers');
-  await page.getByText('No worker has joined').waitFor();
+  await page.getByText('No worker has joined.', { exact: true }).waitFor();
   worker = startWorker(coordinator, { name: WORKER });
   await card(page, WORKER).getByRole('link', { name: 'endless' }).first().click();
   const canvas = page.getByRole('figure', { name: 'Loss: strong' }).locator('canvas');
