@@ -1,107 +1,187 @@
-// Decodes clips and runs models on them, for the dashboard's clip viewer.
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
-import { decodeAudio } from '../../shared/audio/decode.js';
-import { confinedTo } from '../../shared/data/layout.js';
-import { dataOptions, readDataset, type Clip, type Dataset } from '../../shared/data/dataset.js';
+// Shows one clip at a time to the dashboard's viewer: any stretch of it, its errors in order, and its sound.
 import { wavFile } from '../../shared/data/synthetic.js';
-import { loadModel, type Detection, type Detector } from '../../shared/inference/load.js';
-import { InputError } from '../../shared/util/errors.js';
+import type { Clip } from '../../shared/data/dataset.js';
+import { WHOLE_FILE } from '../../shared/data/stretches.js';
+import { Hold } from '../../shared/features/budget.js';
+import { readFeatures } from '../../shared/features/files.js';
 import { melPlace } from '../../shared/features/spectrogram.js';
-import { spectrogramImage } from '../../shared/plots/detection.js';
+import { audioLibraries } from '../../shared/native/libraries.js';
+import { decibelImage } from '../../shared/plots/detection.js';
 import { serve } from '../../shared/process/serve.js';
-import { confinedFolders, MODEL_FILE } from '../store/folders.js';
-import type { ClipList, ClipView, Split } from './clip-api.js';
-import type { Subject } from './api.js';
-import { chainOf, lastScored, type Asked, type Scored } from './subjects.js';
+import { frameSeconds } from '../../shared/recipe/schema.js';
+import { lengthOf, union, without, type Span } from '../../shared/tables/spans.js';
+import { InputError } from '../../shared/util/errors.js';
+import { floatsOf } from '../../shared/util/vectors.js';
+import { Background, orProblem, type Report } from './background.js';
+import type { ClipPicture, ClipView, ErrorFilter, ErrorStep, Followed, MarkKind } from './clip-api.js';
+import { marksIn, pooled, spanOf, type Rows } from './clip-columns.js';
+import { judge, labelsOf, truthOf } from './clip-judge.js';
+import { withModel, type ClipModel } from './clip-model.js';
+import { clipNamed, heldOut, revisionOf, stampOf, type AskedSplit, type HeldOut } from './held-out.js';
 
-const MOST_SCORES = 800;
-const TICKS_HERTZ = [500, 1000, 2000, 4000, 16_000];
+const TICKS_HERTZ = [500, 1000, 2000, 4000, 8000, 16_000, 32_000, 64_000];
+/** With more classes than this, only those with an event or a detection get a lane. */
+const ALL_LANES = 16;
+const OVERVIEW_COLUMNS = 2 ** 14;
+/** Marks are told apart down to this many columns. */
+const MARK_COLUMNS = 4;
+const SOUND_SECONDS = 8;
+/** Every browser plays these rates and those between. */
+const [LOWEST_RATE, HIGHEST_RATE] = [8000, 48_000];
 
-type AskedClip = Asked<Subject & { split: Split; clip: number }>;
+type AskedClip = AskedSplit & { name: string };
 
-let data: { key: string; dataset: Dataset } | undefined;
-let model: { key: string; detector: Detector } | undefined;
-
-function find(asked: AskedClip): Scored & { clips: Clip[]; within?: string } {
-  const { root, confined } = asked.scope;
-  const scored = lastScored(asked.scope, chainOf(asked));
-  if (!scored) throw new InputError('there is no model yet');
-  const path = scored.data;
-  const within = confined && confinedFolders(root, confined.data).boundOf(path);
-  if (confined && !within) throw new InputError(`${path} is outside the coordinator's data folders`);
-  const options = { ...dataOptions(scored.stage.recipe), within };
-  const key = JSON.stringify([path, options, asked.job]);
-  if (data?.key !== key) data = { key, dataset: readDataset(path, options) };
-  return { ...scored, within, clips: data.dataset[asked.split].clips };
+interface Opened {
+  view: Omit<ClipView, 'name' | 'revision'>;
+  mels: Rows;
+  /** Of all the clip, so that a wide view reads no features. */
+  overview: Rows;
+  loudest: number;
+  lanes: { scores?: Rows; spans: Record<MarkKind, Span[]> }[];
+  /** By onset. */
+  errors: (NonNullable<ErrorStep['error']> & { during: string[] })[];
 }
 
-function findClip(asked: AskedClip): Scored & Clip {
-  const { clips, ...scored } = find(asked);
-  if (!clips[asked.clip]) throw new InputError('there is no such clip');
-  // It may have become a link since it was listed.
-  confinedTo(scored.within)(clips[asked.clip].path);
-  return { ...scored, ...clips[asked.clip] };
-}
+const decibelsOf = (magnitude: number): number => 20 * Math.log10(magnitude + 1e-5);
 
-/** On the CPU, as a GPU's memory is the workers'. A run that is trained further gets a new model in the same place. */
-async function detectorOf(path: string): Promise<Detector> {
-  const key = `${path} ${statSync(path).mtimeMs}`;
-  if (model?.key !== key) {
-    const detector = await loadModel(path, { device: 'cpu' });
-    model?.detector.close();
-    model = { key, detector };
+const soundRate = ({ stage }: HeldOut): number =>
+  Math.max(LOWEST_RATE, Math.min(HIGHEST_RATE, stage.recipe.features.sampleRate));
+
+async function open(held: HeldOut, clip: Clip, model: ClipModel, hold: Hold, report: Report): Promise<Opened> {
+  const prepared = await model.prepare([clip], hold, report);
+  const frames = prepared.framesOf(clip);
+  const { seconds, features, firstFrame = 0 } = frames;
+  let done = 0;
+  const file = await model.score(frames, (share) => report({ doing: 'Scoring the clip', share: (done += share) }));
+
+  const [set, settings, frame] = [held.dataset[held.split], model.recipe.features, frameSeconds(model.recipe)];
+  const labels = labelsOf(model.classes, set);
+  const truth = truthOf(set, clip, prepared, labels);
+  const whole = { onset: 0, offset: seconds };
+  const [lanes, listed, errors]: [Opened['lanes'], ClipView['lanes'], Opened['errors'][]] = [[], [], []];
+  for (const judged of judge(model, truth, { file, seconds }, labels)) {
+    const { classIndex, found, missed, right, falseAlarms, detections, filtered } = judged;
+    const [label, events, known] = [labels[classIndex], found.length + missed.length, truth.known?.[classIndex]];
+    if (labels.length > ALL_LANES && events + detections.length === 0) continue;
+    const threshold = model.postProcessing.at(classIndex)?.threshold ?? null;
+    listed.push({ label, threshold, events, detections: detections.length, errors: missed.length + falseAlarms.length });
+    const read = (first: number, count: number) => file.read(classIndex, first, count);
+    lanes.push({
+      scores: filtered && { count: file.frames, width: 1, start: 0, seconds: frame, read },
+      spans: {
+        unknown: known ? without([whole], known) : [],
+        unjudged: without(detections, union([...right, ...falseAlarms])),
+        ...{ found, miss: missed, right, 'false alarm': falseAlarms },
+      },
+    });
+    errors.push(
+      missed.map((span) => ({ ...span, label, kind: 'miss', during: [] })),
+      falseAlarms.map((span) => ({ ...span, label, kind: 'false alarm', during: span.during.map((at) => labels[at]) })),
+    );
   }
-  return model.detector;
+
+  const [hop, rowBytes] = [settings.hop / settings.sampleRate, 4 * settings.mels];
+  const mels: Rows = {
+    // A mel frame is centred on its time.
+    ...{ count: frames.frames, width: settings.mels, start: -hop / 2, seconds: hop },
+    read: (first, count) => floatsOf(readFeatures(features, (firstFrame + first) * rowBytes, count * rowBytes)),
+  };
+  const overview = await pooled(mels, whole, OVERVIEW_COLUMNS);
+  const ticks = TICKS_HERTZ.map((hertz): [number, number] => [hertz, melPlace(settings, hertz)]);
+  return {
+    view: { seconds, frameSeconds: frame, sampleRate: soundRate(held), ticks: ticks.filter(([, at]) => at > 0.03 && at < 0.97), lanes: listed },
+    ...{ mels, overview, lanes },
+    loudest: decibelsOf(overview.values.reduce((most, value) => Math.max(most, value), 0)),
+    errors: errors.flat().sort((a, b) => a.onset - b.onset),
+  };
 }
 
-/** Frames that share a place show their highest. */
-function evenScores({ scores: { boundaries, values, tags }, seconds }: Detection, column: number): number[] {
-  const frames = boundaries.length - 1;
-  const even = new Array<number>(Math.min(frames, MOST_SCORES)).fill(0);
-  for (let frame = 0; frame < frames; frame++) {
-    const [from, to] = [frame, frame + 1].map((at) => Math.round((even.length * boundaries[at]) / seconds));
-    const score = Number(values[frame * tags.length + column].toFixed(3));
-    for (let at = from; at < Math.min(even.length, Math.max(to, from + 1)); at++) even[at] = Math.max(even[at], score);
+const clips = new Background<Opened>();
+
+async function follow(asked: AskedClip, check: boolean): Promise<Followed<Opened> & { key: string }> {
+  const held = heldOut(asked, { check });
+  const clip = clipNamed(held, asked.name);
+  const key = JSON.stringify([held.modelPath, held.modelStamp, held.digests[held.split], clip.name, stampOf(clip.path)]);
+  const state = await clips.follow(key, async (report) => {
+    const hold = new Hold();
+    return withModel(held, (model) => open(held, clip, model, hold, report)).finally(() => hold.release());
+  });
+  return { ...state, key };
+}
+
+async function pictureOf(opened: Opened, view: Span, columns: number): Promise<ClipPicture> {
+  const { mels, overview, loudest } = opened;
+  const perColumn = lengthOf(view) / columns;
+  const image = await pooled(overview.seconds <= Math.max(perColumn, mels.seconds) ? overview : mels, view, columns);
+  const lanes: ClipPicture['lanes'] = [];
+  for (const { scores, spans } of opened.lanes) {
+    const shown = scores && (await pooled(scores, view, columns));
+    lanes.push({
+      scores: {
+        ...(shown ? spanOf(shown) : view),
+        values: Array.from(shown?.values ?? [], (value) => Math.round(1000 * value) / 1000),
+      },
+      marks: Object.entries(spans).flatMap(([kind, own]) =>
+        marksIn(kind as MarkKind, own, view, MARK_COLUMNS * perColumn),
+      ),
+    });
   }
-  return even;
+  const href = decibelImage(image.values.map(decibelsOf), image.width, loudest);
+  return { spectrogram: { ...spanOf(image), href }, lanes };
+}
+
+/** From the error at `place`, or else to the first after `time` or the last before it. Either end leads to the other. */
+interface Step extends ErrorFilter {
+  by: 1 | -1;
+  place?: number;
+  time: number;
 }
 
 const service = {
-  list: (asked: AskedClip): ClipList => ({
-    clips: find(asked).clips.map(({ name, events }) => ({
-      name,
-      labels: [...new Set(events.map(({ label }) => label))],
-    })),
-  }),
+  view: (asked: AskedClip): Promise<Followed<ClipView>> =>
+    orProblem(async () => {
+      const { value, key, ...state } = await follow(asked, true);
+      return { ...state, value: value && { ...value.view, name: asked.name, revision: revisionOf(key) } };
+    }),
 
-  async view(asked: AskedClip): Promise<ClipView> {
-    const { folder, name, path, stretch, events, stage } = findClip(asked);
-    const { features } = stage.recipe;
-    const detector = await detectorOf(join(folder, MODEL_FILE));
-    const { sampleRate } = features;
-    const audio = stretch ? { samples: decodeAudio(path, sampleRate, stretch), sampleRate } : path;
-    const detection = await detector.detect(audio, { spectrogram: true });
-    const ticks = TICKS_HERTZ.map((hertz): [number, number] => [hertz, melPlace(features, hertz)]);
-    return {
-      name,
-      seconds: detection.seconds,
-      spectrogram: {
-        ...spectrogramImage(detection.spectrogram!, detection.seconds),
-        ticks: ticks.filter(([, place]) => place > 0 && place < 1),
-      },
-      truth: events,
-      detections: detection.events,
-      scores: detector.classes.map((label, column) => ({ label, values: evenScores(detection, column) })),
-    };
+  /** As JSON, so that the coordinator only passes it on. It has no value while the clip is opened again. */
+  async picture(asked: AskedClip & Span & { columns: number }): Promise<string> {
+    const answer = await orProblem(async (): Promise<Followed<ClipPicture>> => {
+      const { value, progress, problem } = await follow(asked, false);
+      return { value: value && (await pictureOf(value, asked, asked.columns)), progress, problem };
+    });
+    return JSON.stringify(answer);
   },
 
-  /** As the model hears it, in the one format that every browser plays. */
-  audio(asked: AskedClip): Buffer {
-    const { path, stretch, stage } = findClip(asked);
-    const { sampleRate } = stage.recipe.features;
-    const samples = decodeAudio(path, sampleRate, stretch).map((sample) => Math.max(-1, Math.min(1, sample)));
-    return wavFile(samples, sampleRate);
+  async step(asked: AskedClip & Step): Promise<ErrorStep> {
+    const { value } = await follow(asked, false);
+    if (!value) throw new InputError('the clip has not been scored yet');
+    const { label, kind, during, by, time } = asked;
+    const errors = value.errors.filter(
+      (error) =>
+        (label ?? error.label) === error.label &&
+        (kind ?? error.kind) === error.kind &&
+        (during === undefined || error.during.includes(during)),
+    );
+    const [count, before] = [errors.length, errors.filter(({ onset }) => onset < time).length];
+    const next = asked.place === undefined ? before + Math.min(0, by) : asked.place + by;
+    const place = (next + count) % Math.max(1, count);
+    return { error: errors[place], place, count };
+  },
+
+  /** A few seconds from a time on, at the model's rate. It is empty at the clip's end. */
+  async audio(asked: AskedClip & { onset: number }): Promise<Buffer> {
+    const held = heldOut(asked, { check: false });
+    const { path, stretch = WHOLE_FILE } = clipNamed(held, asked.name);
+    const rate = soundRate(held);
+    const onset = Math.min(stretch.offset, stretch.onset + asked.onset);
+    await audioLibraries.ensure();
+    const { seekAudio } = await import('../../shared/audio/decode.js');
+    const samples = seekAudio(path, rate, { onset, offset: Math.min(stretch.offset, onset + SOUND_SECONDS) });
+    return wavFile(
+      samples.map((sample) => Math.max(-1, Math.min(1, sample))),
+      rate,
+    );
   },
 };
 

@@ -6,19 +6,21 @@ import { SoundFile, UnknownFormat, unreadable } from './sound-file.js';
 /** Half a minute at 16 kHz, and 2 MiB. */
 const SCALE_BLOCKS = 16;
 
-function open(path: string): SoundFile | FfmpegFile {
+function open(path: string, fromSeconds: number): SoundFile | FfmpegFile {
   try {
     return new SoundFile(path);
   } catch (error) {
     const readers = error instanceof UnknownFormat && readersFor(path);
     if (!readers) throw error;
-    return new FfmpegFile(path, readers);
+    return new FfmpegFile(path, readers, undefined, fromSeconds);
   }
 }
 
 export class AudioFile {
   readonly sampleRate: number;
   readonly channels: number;
+  /** The frames that are passed over without being read. They may be fewer than were asked for. */
+  readonly skipped: number;
   /** As by a download that broke off. It is known at the end. */
   isCutShort = false;
   private readonly first: SoundFile | FfmpegFile;
@@ -26,9 +28,12 @@ export class AudioFile {
   private readonly mono: Mono;
   private readonly remarks: string[] = [];
 
-  constructor(private readonly path: string) {
-    this.first = open(path);
+  constructor(private readonly path: string, fromSeconds = 0) {
+    this.first = open(path, fromSeconds);
     ({ sampleRate: this.sampleRate, channels: this.channels } = this.first);
+    const wanted = Math.round(fromSeconds * this.sampleRate);
+    if (this.first instanceof SoundFile) this.first.skipTo(wanted);
+    this.skipped = this.first instanceof SoundFile ? this.first.length : wanted;
     this.mono = new Mono(
       path,
       this.channels,

@@ -64,15 +64,33 @@ export function* streamClip(
   if (file.isCutShort) throw unreadable(path, 'it is cut short');
 }
 
-/** Mono audio at `sampleRate`, in one piece: all of it, or what lies between two times. */
-export function decodeAudio(path: string, sampleRate: number, { onset = 0, offset = Infinity } = {}): Float32Array {
+function cutFrom(blocks: Iterable<Float32Array>, path: string, sampleRate: number, onset: number, offset: number): Float32Array {
   const [first, end] = [onset, offset].map((seconds) => Math.round(seconds * sampleRate));
   const parts: Float32Array[] = [];
   let length = 0;
-  for (const block of streamClip(path, sampleRate)) {
+  for (const block of blocks) {
     if (length + block.length > first) parts.push(block.slice(Math.max(0, first - length), end - length));
     if ((length += block.length) >= end) break;
     if (length - first > MAX_SECONDS * sampleRate) throw unreadable(path, 'it is longer than the limit of an hour');
   }
   return joinFloats(parts);
+}
+
+/** Mono audio at `sampleRate`, in one piece: all of it, or what lies between two times. */
+export const decodeAudio = (path: string, sampleRate: number, { onset = 0, offset = Infinity } = {}): Float32Array =>
+  cutFrom(streamClip(path, sampleRate), path, sampleRate, onset, offset);
+
+/**
+ * The same without decoding all that comes before, for listening. In a compressed format the samples may differ a
+ * little from `decodeAudio`'s, so no features are made from them.
+ */
+export function seekAudio(path: string, sampleRate: number, { onset = 0, offset = Infinity }): Float32Array {
+  // Both rates have a sample at a whole second. The second before lets the decoder and the resampler settle.
+  const file = new AudioFile(path, Math.max(0, Math.floor(onset) - 1));
+  try {
+    const start = file.skipped / file.sampleRate;
+    return cutFrom(blocksAt(file, path, sampleRate), path, sampleRate, onset - start, offset - start);
+  } finally {
+    file.close();
+  }
 }

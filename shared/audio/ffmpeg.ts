@@ -89,6 +89,7 @@ export class FfmpegFile {
     private readonly path: string,
     readers: string,
     begun?: { sampleRate: number; channels: number },
+    fromSeconds = 0,
   ) {
     let program: string;
     try {
@@ -105,6 +106,7 @@ export class FfmpegFile {
     const source = [
       ...['-nostdin', '-v', 'error', '-threads', '1', '-protocol_whitelist', 'file', '-format_whitelist', readers],
       ...(begun && readers === 'wav' ? ['-ignore_length', '1'] : []),
+      ...(fromSeconds > 0 ? ['-ss', `${fromSeconds}`] : []),
       ...['-i', 'file:/proc/self/fd/3'],
       ...(begun ? ['-ar', `${begun.sampleRate}`, '-ac', `${begun.channels}`] : []),
     ];

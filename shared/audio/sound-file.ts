@@ -61,13 +61,14 @@ koffi.struct('SF_INFO', {
 const open = sndfile.func('void *sf_open(const char *path, int mode, _Out_ SF_INFO *info)');
 const openDescriptor = sndfile.func('void *sf_open_fd(int descriptor, int mode, _Out_ SF_INFO *info, int closes)');
 const readFrames = sndfile.func('int64 sf_readf_float(void *file, float *frames, int64 count)');
+const seek = sndfile.func('int64 sf_seek(void *file, int64 frames, int whence)');
 const errorCode = sndfile.func('int sf_error(void *file)');
 const errorText = sndfile.func('const char *sf_strerror(void *file)');
 const command = sndfile.func('int sf_command(void *file, int command, void *data, int size)');
 const close = sndfile.func('int sf_close(void *file)');
 export const sndfileVersion: () => string = sndfile.func('const char *sf_version_string()');
 
-const [SFM_READ, SFC_GET_LOG_INFO] = [0x10, 0x1001];
+const [SFM_READ, SFC_GET_LOG_INFO, SEEK_SET] = [0x10, 0x1001, 0];
 const [CONTAINER_MASK, HEADERLESS] = [0x0fff0000, 0x040000];
 const [ENCODING_MASK, FLOATS] = [0xffff, [0x0006, 0x0007]];
 /** Small enough to stay in the processor's cache from decoding to resampling. */
@@ -126,6 +127,12 @@ export class SoundFile {
     this.isFloat = FLOATS.includes(info.format & ENCODING_MASK);
     this.container = name;
     this.claimedLength = Number(info.frames);
+  }
+
+  /** Before any reading, moves as near to a frame as the header allows. A format that cannot be sought stays put. */
+  skipTo(frame: number): void {
+    const wanted = Math.min(frame, this.claimedLength);
+    if (wanted > 0) this.length = Math.max(0, Number(seek(this.file, wanted, SEEK_SET)));
   }
 
   /** Interleaved. Each block overwrites the last. */

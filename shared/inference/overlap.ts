@@ -30,6 +30,10 @@ export const spacingOf = (recipe: Recipe): Spacing => ({
   grid: timePooling(recipe),
 });
 
+/** When an output frame begins. */
+export const frameTime = (recipe: Recipe, frame: number): number =>
+  (frame * timePooling(recipe) * recipe.features.hop) / recipe.features.sampleRate;
+
 /** A frame's score is the mean of its windows', weighted down towards their edges, where the model hears one side only. */
 export class WindowMerger {
   /** [frames, classes], from the first frame that has not been taken. */
@@ -85,20 +89,15 @@ export class WindowMerger {
   /** All that has not been taken. Nothing is detected in the silence that pads short audio. */
   upTo(seconds: number): ClipScores {
     let { frames } = this;
-    while (this.timeOf(frames - 1) >= seconds) frames--;
+    while (frameTime(this.recipe, frames - 1) >= seconds) frames--;
     return this.between(frames, seconds);
   }
 
   private between(end: number, seconds: number): ClipScores {
     const { taken, tags } = this;
-    const timeOf = (_: unknown, frame: number): number => Math.min(this.timeOf(taken + frame), seconds);
+    const timeOf = (_: unknown, frame: number): number => Math.min(frameTime(this.recipe, taken + frame), seconds);
     const boundaries = Float64Array.from({ length: end - taken + 1 }, timeOf);
     return { boundaries, values: this.values.subarray(0, (end - taken) * tags.length), tags };
-  }
-
-  private timeOf(frame: number): number {
-    const { hop, sampleRate } = this.recipe.features;
-    return (frame * timePooling(this.recipe) * hop) / sampleRate;
   }
 }
 

@@ -9,8 +9,8 @@ import { scoredClass, type Truth } from './truth.js';
  * As someone who checks detections by ear would judge them: timing hardly matters, and a detection may hold several
  * calls or a part of one. Half of it must still be near true events, or a detector that is always on would be perfect.
  */
-const FIELD_CRITERIA: Criteria = { dtc: 0.5, gtc: 0, nearSeconds: 0.5 };
-const FIELD_RULES = { ...SED_SCORES_EVAL, countsAfterClipEnd: false };
+export const FIELD_CRITERIA: Criteria = { dtc: 0.5, gtc: 0, nearSeconds: 0.5 };
+export const FIELD_RULES = { ...SED_SCORES_EVAL, countsAfterClipEnd: false };
 
 export interface AlarmCounts {
   detections: number;
@@ -50,7 +50,7 @@ class AlarmMatcher extends Matcher {
 }
 
 /** Tells of each thing that counts at the operating points from `first` up to `end`. */
-export function visitAlarms(truth: Truth, classIndex: number, sweep: Sweep, visit: AlarmVisitor): void {
+export function visitAlarms(truth: Pick<Truth, 'clips'>, classIndex: number, sweep: Sweep, visit: AlarmVisitor): void {
   const matcher = new AlarmMatcher(classIndex, visit);
   for (; matcher.clip < truth.clips.length; matcher.clip++) {
     matcher.addClip(truth.clips[matcher.clip], sweep.detectionsIn(matcher.clip));
@@ -64,22 +64,45 @@ export const withRates = (counts: AlarmCounts, events: number, hours: number): A
   falseAlarmsPerHour: counts.falseAlarms / hours,
 });
 
+/** One class's counts at each operating point, over clips that may come a few at a time. */
+export class AlarmSums {
+  /** From the operating point before. */
+  private readonly changes: Record<keyof AlarmCounts, Float64Array>;
+
+  constructor(
+    private readonly classIndex: number,
+    private readonly points: number,
+  ) {
+    const zeros = () => new Float64Array(points + 1);
+    this.changes = { detections: zeros(), falseAlarms: zeros(), found: zeros() };
+  }
+
+  add(truth: Pick<Truth, 'clips'>, sweep: Sweep): void {
+    const { changes } = this;
+    visitAlarms(truth, this.classIndex, sweep, (count, first, end) => {
+      changes[count][first]++;
+      changes[count][end]--;
+    });
+  }
+
+  curve(events: number, knownHours: number): Alarms[] {
+    const { changes } = this;
+    const totals: AlarmCounts = { detections: 0, falseAlarms: 0, found: 0 };
+    return Array.from({ length: this.points }, (_, point) => {
+      totals.detections += changes.detections[point];
+      totals.falseAlarms += changes.falseAlarms[point];
+      totals.found += changes.found[point];
+      return withRates(totals, events, knownHours);
+    });
+  }
+}
+
 /** One class's figures at each of the sweep's operating points. */
 export function alarmCurve(truth: Truth, classIndex: number, sweep: Sweep): Alarms[] {
-  const zeros = () => new Float64Array(sweep.points + 1);
-  const changes = { detections: zeros(), falseAlarms: zeros(), found: zeros() };
-  visitAlarms(truth, classIndex, sweep, (count, first, end) => {
-    changes[count][first]++;
-    changes[count][end]--;
-  });
+  const sums = new AlarmSums(classIndex, sweep.points);
+  sums.add(truth, sweep);
   const { events, knownHours } = scoredClass(truth, classIndex);
-  const totals: AlarmCounts = { detections: 0, falseAlarms: 0, found: 0 };
-  return Array.from({ length: sweep.points }, (_, point) => {
-    totals.detections += changes.detections[point];
-    totals.falseAlarms += changes.falseAlarms[point];
-    totals.found += changes.found[point];
-    return withRates(totals, events, knownHours);
-  });
+  return sums.curve(events, knownHours);
 }
 
 export const sweepOf = (decisions: Decisions): Sweep => ({

@@ -73,13 +73,32 @@ export function requireListed(reference: Reference, names: Iterable<string>, sou
   );
 }
 
+const trueSpans = ({ events, coverage }: Reference, name: string): Map<string, Span[]> =>
+  spansByLabel(trueEvents(events.get(name)!, coverage?.get(name)));
+
+/** `labels` hold all of the clip's own. `onOverlap` hears of each class whose events had to be merged. */
+export function truthClip(reference: Reference, name: string, labels: string[], onOverlap?: () => void): TruthClip {
+  const [rows, coverage] = [reference.events.get(name)!, reference.coverage?.get(name)];
+  return {
+    name,
+    duration: reference.durations.get(name)!,
+    classes: [...trueSpans(reference, name)].map(([label, spans]) => {
+      // Soft labels come a segment at a time, so those that touch are one event.
+      const isSoft = rows.some((row) => row.label === label && (row.confidence ?? 1) < 1);
+      const events = isSoft ? union(spans) : mergeOverlaps(spans);
+      if (!isSoft && events.length < spans.length) onOverlap?.();
+      return { classIndex: labels.indexOf(label), events };
+    }),
+    ...(coverage && { known: knownByClass(rows, coverage, labels) }),
+  };
+}
+
 /** `names` are the clips to score, and `outputLabels` the classes that the system names. */
 export function prepareTruth(reference: Reference, names: string[], outputLabels: string[]): Truth {
   const untimed = names.filter((name) => !((reference.durations.get(name) ?? 0) > 0));
   if (untimed.length > 0) throw new InputError(`Clips of the truth have no duration, or 0: ${listSome(untimed)}`);
 
-  const coverageOf = (name: string) => reference.coverage?.get(name);
-  const grouped = names.map((name) => spansByLabel(trueEvents(reference.events.get(name)!, coverageOf(name))));
+  const grouped = names.map((name) => trueSpans(reference, name));
   const labels = [...new Set(grouped.flatMap((groups) => [...groups.keys()]))].sort();
   if (labels.length === 0) throw new InputError(`The truth has no events in the clips to score (${names.length})`);
   const listedLabels = labelsIn(reference.events.values());
@@ -93,21 +112,11 @@ export function prepareTruth(reference: Reference, names: string[], outputLabels
   const allLabels = [...labels, ...outputLabels.filter((label) => !classIndices.has(label))];
   const classes = allLabels.map((label) => ({ label, events: 0, hours: 0, knownHours: 0 }));
   const overlapping: string[] = [];
-  const clips = names.map((name, clip): TruthClip => ({
-    name,
-    duration: reference.durations.get(name)!,
-    classes: [...grouped[clip]].map(([label, spans]) => {
-      const classIndex = classIndices.get(label)!;
-      // Soft labels come a segment at a time, so those that touch are one event.
-      const isSoft = reference.events.get(name)!.some((row) => row.label === label && (row.confidence ?? 1) < 1);
-      const events = isSoft ? union(spans) : mergeOverlaps(spans);
-      if (!isSoft && events.length < spans.length) overlapping.push(name);
-      classes[classIndex].events += events.length;
-      classes[classIndex].hours += totalLength(events) / SECONDS_PER_HOUR;
-      return { classIndex, events };
-    }),
-    ...(coverageOf(name) && { known: knownByClass(reference.events.get(name)!, coverageOf(name)!, allLabels) }),
-  }));
+  const clips = names.map((name) => truthClip(reference, name, allLabels, () => overlapping.push(name)));
+  for (const { classIndex, events } of clips.flatMap((clip) => clip.classes)) {
+    classes[classIndex].events += events.length;
+    classes[classIndex].hours += totalLength(events) / SECONDS_PER_HOUR;
+  }
   const hoursOf = (seconds: (clip: TruthClip) => number): number =>
     clips.reduce((sum, clip) => sum + seconds(clip), 0) / SECONDS_PER_HOUR;
   for (const [index, own] of classes.entries()) {

@@ -21,18 +21,16 @@ const PALETTE = Array.from({ length: 256 }, (_, level) => {
   return from.map((value, channel) => Math.round(value + (to[channel] - value) * (place % 1)));
 });
 
-/** A PNG as a data URL, and the time that it covers, which is whole columns. */
-export function spectrogramImage(spectrogram: Spectrogram, seconds: number): { href: string; seconds: number } {
-  const decibels = spectrogram.decibels(seconds);
-  const height = spectrogram.settings.mels;
+/** A PNG as a data URL, of [columns, mels]. The lightest colour is for `loudest`, unless all is very quiet. */
+export function decibelImage(decibels: Float32Array, height: number, loudest: number): string {
   const width = decibels.length / height;
-  const floor = decibels.reduce((most, value) => Math.max(most, value), -20) - RANGE_DECIBELS;
+  const floor = Math.max(loudest, -20) - RANGE_DECIBELS;
   const data = new Uint8Array(decibels.length).map((_, at) => {
     const value = decibels[(at % width) * height + height - 1 - Math.floor(at / width)];
-    return (255 * Math.max(0, value - floor)) / RANGE_DECIBELS;
+    return Math.min(255, (255 * Math.max(0, value - floor)) / RANGE_DECIBELS);
   });
   const png = Buffer.from(encode({ width, height, data, channels: 1, depth: 8, palette: PALETTE }));
-  return { href: `data:image/png;base64,${png.toString('base64')}`, seconds: width * spectrogram.secondsPerColumn };
+  return `data:image/png;base64,${png.toString('base64')}`;
 }
 
 const [LEFT, WIDTH, RIGHT, TOP, IMAGE_HEIGHT, LANE] = [170, 1100, 30, 48, 256, 34];
@@ -40,7 +38,10 @@ const [LEFT, WIDTH, RIGHT, TOP, IMAGE_HEIGHT, LANE] = [170, 1100, 30, 48, 256, 3
 const ALL_LANES = 16;
 
 function image(spectrogram: Spectrogram, seconds: number): string {
-  const { href, seconds: covered } = spectrogramImage(spectrogram, seconds);
+  const [decibels, { mels }] = [spectrogram.decibels(seconds), spectrogram.settings];
+  const loudest = decibels.reduce((most, value) => Math.max(most, value), -Infinity);
+  const href = decibelImage(decibels, mels, loudest);
+  const covered = (decibels.length / mels) * spectrogram.secondsPerColumn;
   const shown = { width: (WIDTH * covered) / seconds, height: IMAGE_HEIGHT };
   // The inner frame cuts off the last column where the audio ends within it.
   const frame = { x: LEFT, y: TOP, width: WIDTH, height: IMAGE_HEIGHT };

@@ -3,8 +3,10 @@ import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { ClassRow, Scores } from '../clip-api.js';
 import { Chart, type Series } from './chart.js';
-import { colour, counted, score, whole } from './format.js';
+import { counted, score, whole } from './format.js';
+import { Mistakes } from './mistakes.js';
 import { Card, Empty, Meter, Swatch, Tile, useSorting, type Column } from './parts.js';
+import { classColours, type ModelProps } from './split.js';
 
 const SCENARIOS = ['psds1', 'psds2'] as const;
 const HEADS = {
@@ -40,14 +42,15 @@ export function ScoreTiles({ scores }: { scores: Scores }): VNode {
   );
 }
 
-function Rocs({ roc }: { roc: NonNullable<Scores['roc']> }): VNode {
+function Rocs({ scores }: { scores: Scores }): VNode {
   const charts = useMemo(
     () =>
       SCENARIOS.map((name) => {
-        const { overall, perClass } = roc[name];
-        const classes = perClass.slice(0, MOST_CLASS_LINES).map(({ label, rates, recalls }, index): Series => ({
+        const { overall, perClass } = scores.roc![name];
+ const colourOf = classColours(scores);
+        const classes = perClass.slice(0, MOST_CLASS_LINES).map(({ label, rates, recalls }): Series => ({
           label,
-          colour: colour(index),
+          colour: colourOf(label),
           line: [rates, recalls],
         }));
         const main: Series = {
@@ -58,7 +61,7 @@ function Rocs({ roc }: { roc: NonNullable<Scores['roc']> }): VNode {
         };
         return { title: `${HEADS[name]} scenario`, series: [main, ...classes] };
       }),
-    [roc],
+    [scores],
   );
   return (
     <div class="charts">
@@ -69,15 +72,7 @@ function Rocs({ roc }: { roc: NonNullable<Scores['roc']> }): VNode {
   );
 }
 
-export interface ModelProps {
-  /** The run's or the trial's, in the API. */
-  path: string;
-  scores: Scores;
-  /** `scores` are still those of another path. The tab dims them itself. */
-  stale?: boolean;
-}
-
-export function ScoresTab({ scores }: ModelProps): VNode {
+export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
   const { roc, perClass, convention } = scores;
   const columns: Column<ClassRow>[] = [
     { id: 'label', head: 'Class', value: ({ label }) => label },
@@ -85,7 +80,7 @@ export function ScoresTab({ scores }: ModelProps): VNode {
     ...figures.map((id) => ({ id, head: HEADS[id], value: (row: ClassRow) => row[id], isScore: true })),
   ];
   const [sorted, heads] = useSorting(perClass, columns, 'label');
-  const colours = new Map(perClass.map(({ label }, index) => [label, colour(index)]));
+  const colourOf = classColours(scores);
   const some = perClass.length > MOST_CLASS_LINES ? `, for the first ${MOST_CLASS_LINES} classes` : '';
   const key = (
     <span class="key">
@@ -94,11 +89,11 @@ export function ScoresTab({ scores }: ModelProps): VNode {
     </span>
   );
   return (
-    <>
+    <div class={`scores ${stale ? 'stale' : ''}`}>
       <ScoreTiles scores={scores} />
       <Card title="PSD-ROC" note={`true positive ratio by effective false positives an hour${some}`} tools={key}>
         {roc ? (
-          <Rocs roc={roc} />
+          <Rocs scores={scores} />
         ) : (
           <Empty>No curves were kept with this model. “sedfleet evaluate” can draw them.</Empty>
         )}
@@ -113,13 +108,13 @@ export function ScoresTab({ scores }: ModelProps): VNode {
               {sorted.map((row) => (
                 <tr key={row.label}>
                   <th scope="row">
-                    <Swatch colour={colours.get(row.label)} />
+                    <Swatch colour={colourOf(row.label)} />
                     {row.label}
                   </th>
                   <td class="number">{whole(row.events)}</td>
                   {figures.map((name) => (
                     <td key={name} class="number">
-                      <Meter share={row[name] ?? 0} colour={colours.get(row.label)} />
+                      <Meter share={row[name] ?? 0} colour={colourOf(row.label)} />
                       {score(row[name])}
                     </td>
                   ))}
@@ -129,6 +124,7 @@ export function ScoresTab({ scores }: ModelProps): VNode {
           </table>
         </div>
       </Card>
-    </>
+ <Mistakes path={path} scores={scores} />
+    </div>
   );
 }
