@@ -21,5 +21,7 @@ export async function readTuningSplit(
   const apart = withoutTestCopies(tuning, test, features, findings);
   notes.push(...findings.notes());
   // Training then makes another from the strong clips.
-  return apart.clips.length > 0 ? apart : separate(readDataset(path, trained), bySamples(features), new Findings()).tuning;
+  return apart.clips.length > 0
+    ? apart
+    : separate(readDataset(path, trained), bySamples(features), new Findings()).tuning;
 }

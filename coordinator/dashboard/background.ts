@@ -1,7 +1,7 @@
 // Long work that goes on between the page's requests, so that its process can answer others meanwhile.
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { InputError, messageOf } from '../../shared/util/errors.js';
+import { InputError } from '../../shared/util/errors.js';
 import type { Followed, Progress } from './clip-api.js';
 
 const MOST_KEPT = 6;
@@ -20,6 +20,9 @@ interface Entry<Value> {
   ended: Promise<void>;
   asked: number;
 }
+
+/** With the system's words for a missing file in ordinary ones. */
+const plainly = ({ message }: Error): string => message.replace(/^.*ENOENT: [^']*'(.*)'$/gm, '$1 is missing');
 
 export class Background<Value> {
   /** The one that was asked about last comes last. */
@@ -47,9 +50,9 @@ export class Background<Value> {
       const isCurrent = this.entries.get(key) === entry;
       const isInTheWay = this.turn.pendingCount > 0 && this.latest - entry.asked > PATIENCE_MILLISECONDS;
       if (!isCurrent || isInTheWay) {
- if (isCurrent) this.entries.delete(key);
-      throw new Error("no page wants this any more");
-}
+        if (isCurrent) this.entries.delete(key);
+        throw new Error('no page wants this any more');
+      }
       entry.state = { progress };
     };
     const progress = { doing: 'Loading the model', share: 0 };
@@ -59,7 +62,7 @@ export class Background<Value> {
     }).then(
       (value) => void (entry.state = { value }),
       (error) => {
-        if (error instanceof InputError) entry.state = { problem: messageOf(error) };
+        if (error instanceof InputError) entry.state = { problem: plainly(error) };
         else entry.failure = error;
       },
     );
@@ -73,7 +76,7 @@ export async function orProblem<Answer>(answer: () => Promise<Answer>): Promise<
   try {
     return await answer();
   } catch (error) {
-    if (error instanceof InputError) return { problem: error.message };
+    if (error instanceof InputError) return { problem: plainly(error) };
     throw error;
   }
 }

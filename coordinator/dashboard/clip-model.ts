@@ -71,7 +71,11 @@ export class ClipModel {
         if (unreadable.has(path)) throw new InputError(unreadable.get(path));
         const frames = framesOf(clip, features.get(path)!, settings);
         if (frames.seconds <= 0) throw new InputError(`${path} ends before this stretch of it begins`);
-        return { name, ...frames, backbones: samples && { [BACKBONE_INPUT]: { samples: samples.get(path)!.features } } };
+        return {
+          name,
+          ...frames,
+          backbones: samples && { [BACKBONE_INPUT]: { samples: samples.get(path)!.features } },
+        };
       },
     };
   }

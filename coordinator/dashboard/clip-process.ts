@@ -25,6 +25,8 @@ const ALL_LANES = 16;
 const OVERVIEW_COLUMNS = 2 ** 14;
 /** Marks are told apart down to this many columns. */
 const MARK_COLUMNS = 4;
+/** A quiet stretch is brightened, so that one bang does not darken hours. */
+const MOST_BRIGHTENING_DECIBELS = 30;
 const SOUND_SECONDS = 8;
 /** Every browser plays these rates and those between. */
 const [LOWEST_RATE, HIGHEST_RATE] = [8000, 48_000];
@@ -43,6 +45,9 @@ interface Opened {
 }
 
 const decibelsOf = (magnitude: number): number => 20 * Math.log10(magnitude + 1e-5);
+
+const loudestOf = (magnitudes: Float32Array): number =>
+  decibelsOf(magnitudes.reduce((most, value) => Math.max(most, value), 0));
 
 const soundRate = ({ stage }: HeldOut): number =>
   Math.max(LOWEST_RATE, Math.min(HIGHEST_RATE, stage.recipe.features.sampleRate));
@@ -64,7 +69,13 @@ async function open(held: HeldOut, clip: Clip, model: ClipModel, hold: Hold, rep
     const [label, events, known] = [labels[classIndex], found.length + missed.length, truth.known?.[classIndex]];
     if (labels.length > ALL_LANES && events + detections.length === 0) continue;
     const threshold = model.postProcessing.at(classIndex)?.threshold ?? null;
-    listed.push({ label, threshold, events, detections: detections.length, errors: missed.length + falseAlarms.length });
+    listed.push({
+      label,
+      threshold,
+      events,
+      detections: detections.length,
+      errors: missed.length + falseAlarms.length,
+    });
     const read = (first: number, count: number) => file.read(classIndex, first, count);
     lanes.push({
       scores: filtered && { count: file.frames, width: 1, start: 0, seconds: frame, read },
@@ -89,9 +100,15 @@ async function open(held: HeldOut, clip: Clip, model: ClipModel, hold: Hold, rep
   const overview = await pooled(mels, whole, OVERVIEW_COLUMNS);
   const ticks = TICKS_HERTZ.map((hertz): [number, number] => [hertz, melPlace(settings, hertz)]);
   return {
-    view: { seconds, frameSeconds: frame, sampleRate: soundRate(held), ticks: ticks.filter(([, at]) => at > 0.03 && at < 0.97), lanes: listed },
+    view: {
+      seconds,
+      frameSeconds: frame,
+      sampleRate: soundRate(held),
+      ticks: ticks.filter(([, at]) => at > 0.03 && at < 0.97),
+      lanes: listed,
+    },
     ...{ mels, overview, lanes },
-    loudest: decibelsOf(overview.values.reduce((most, value) => Math.max(most, value), 0)),
+    loudest: loudestOf(overview.values),
     errors: errors.flat().sort((a, b) => a.onset - b.onset),
   };
 }
@@ -101,7 +118,13 @@ const clips = new Background<Opened>();
 async function follow(asked: AskedClip, check: boolean): Promise<Followed<Opened> & { key: string }> {
   const held = heldOut(asked, { check });
   const clip = clipNamed(held, asked.name);
-  const key = JSON.stringify([held.modelPath, held.modelStamp, held.digests[held.split], clip.name, stampOf(clip.path)]);
+  const key = JSON.stringify([
+    held.modelPath,
+    held.modelStamp,
+    held.digests[held.split],
+    clip.name,
+    stampOf(clip.path),
+  ]);
   const state = await clips.follow(key, async (report) => {
     const hold = new Hold();
     return withModel(held, (model) => open(held, clip, model, hold, report)).finally(() => hold.release());
@@ -126,7 +149,8 @@ async function pictureOf(opened: Opened, view: Span, columns: number): Promise<C
       ),
     });
   }
-  const href = decibelImage(image.values.map(decibelsOf), image.width, loudest);
+  const lightest = Math.max(loudestOf(image.values), loudest - MOST_BRIGHTENING_DECIBELS);
+  const href = decibelImage(image.values.map(decibelsOf), image.width, lightest);
   return { spectrogram: { ...spanOf(image), href }, lanes };
 }
 

@@ -105,7 +105,9 @@ export function checkFile({ confine }: HeldOut, { path }: Clip): void {
 export function clipNamed(held: HeldOut, name: string): Clip {
   const clip = held.clips[held.split].get(name);
   if (!clip) {
-    throw new InputError(`the ${held.split} split has no clip “${name}”; its audio or its labels may have been removed`);
+    throw new InputError(
+      `the ${held.split} split has no clip “${name}”; its audio or its labels may have been removed`,
+    );
   }
   checkFile(held, clip);
   return clip;

@@ -47,7 +47,8 @@ export class ScoreFile {
     });
     const put = (bytes: Uint8Array, place: number): void =>
       inCache(path, () => {
-        for (let done = 0; done < bytes.length;) done += writeSync(file, bytes, done, bytes.length - done, place + done);
+        for (let done = 0; done < bytes.length;)
+          done += writeSync(file, bytes, done, bytes.length - done, place + done);
       });
     try {
       this.frames = 0;

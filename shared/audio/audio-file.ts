@@ -28,7 +28,10 @@ export class AudioFile {
   private readonly mono: Mono;
   private readonly remarks: string[] = [];
 
-  constructor(private readonly path: string, fromSeconds = 0) {
+  constructor(
+    private readonly path: string,
+    fromSeconds = 0,
+  ) {
     this.first = open(path, fromSeconds);
     ({ sampleRate: this.sampleRate, channels: this.channels } = this.first);
     const wanted = Math.round(fromSeconds * this.sampleRate);

@@ -64,7 +64,13 @@ export function* streamClip(
   if (file.isCutShort) throw unreadable(path, 'it is cut short');
 }
 
-function cutFrom(blocks: Iterable<Float32Array>, path: string, sampleRate: number, onset: number, offset: number): Float32Array {
+function cutFrom(
+  blocks: Iterable<Float32Array>,
+  path: string,
+  sampleRate: number,
+  onset: number,
+  offset: number,
+): Float32Array {
   const [first, end] = [onset, offset].map((seconds) => Math.round(seconds * sampleRate));
   const parts: Float32Array[] = [];
   let length = 0;

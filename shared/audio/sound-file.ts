@@ -131,7 +131,7 @@ export class SoundFile {
 
   /** Before any reading, moves as near to a frame as the header allows. A format that cannot be sought stays put. */
   skipTo(frame: number): void {
-    const wanted = Math.min(frame, this.claimedLength);
+    const wanted = Math.min(frame, this.claimedLength - 1);
     if (wanted > 0) this.length = Math.max(0, Number(seek(this.file, wanted, SEEK_SET)));
   }
 

@@ -2,6 +2,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { ClipView, ErrorFilter, ErrorStep, MarkKind } from '../clip-api.js';
+import { currentRoute } from './address.js';
 import { fitted, lengthOf, moved, spanText, timeText, zoomed, zoomFrom, zoomText } from './clip-time.js';
 import { counted, percent, whole } from './format.js';
 import { Card, Problem } from './parts.js';
@@ -86,14 +87,20 @@ export function Clip({ clip, path, filter, colourOf, stale }: Props): VNode {
   const { view } = zoom;
   const [, render] = useState({});
   const player = useMemo(
-    () => new Player((onset) => withQuery(`${path}/audio`, { name, onset }), sampleRate, () => render({})),
+    () =>
+      new Player(
+        (onset) => withQuery(`${path}/audio`, { name, onset }),
+        sampleRate,
+        () => render({}),
+      ),
     [],
   );
   useEffect(() => () => player.close(), []);
   useEffect(() => void (stale && player.pause()), [stale]);
   const [stepped, setStepped] = useState<Partial<ErrorStep> & { filter: string; fault?: string }>();
   const last = stepped?.filter === JSON.stringify(filter) ? stepped : undefined;
-  const focus = last?.error && last.error.offset > view.onset && last.error.onset < view.offset ? last.error : undefined;
+  const focus =
+    last?.error && last.error.offset > view.onset && last.error.onset < view.offset ? last.error : undefined;
 
   async function step(by: 1 | -1): Promise<void> {
     const from = focus ? { place: last!.place } : { time: by > 0 ? view.onset : view.offset };
@@ -101,6 +108,7 @@ export function Clip({ clip, path, filter, colourOf, stale }: Props): VNode {
       (response) => response.json(),
       ({ message }) => ({ fault: message }),
     );
+    if (currentRoute().clip !== name) return;
     setStepped({ ...found, filter: JSON.stringify(filter) });
     if (!found.error) return;
     const around = Math.max(AROUND_SECONDS, lengthOf(found.error) / 2);

@@ -28,10 +28,12 @@ function Row({ row, isChosen }: { row: Listed; isChosen: boolean }): VNode {
   );
 }
 
-function Rows({ rows, chosen }: { rows: Listed[]; chosen?: string }): VNode {
+/** The list goes back to its top when `filters` change. */
+function Rows({ rows, chosen, filters }: { rows: Listed[]; chosen?: string; filters: string }): VNode {
   const { onScroll, shown, above, below } = useRows(rows, ROW_HEIGHT);
   const box = useRef<HTMLDivElement>(null);
   const place = rows.findIndex(({ name }) => name === chosen);
+  useLayoutEffect(() => void (box.current!.scrollTop = 0), [filters]);
   // After a reload, Back or a link, the chosen clip may be far down.
   useLayoutEffect(() => {
     const { scrollTop, clientHeight } = box.current!;
@@ -67,7 +69,12 @@ function List({ shown: { split, report, progress, isOutdated, problem } }: { sho
     <Menu
       {...{ label, options }}
       value={options.find((option) => option === route[name]) ?? options[0]}
-      onChange={(value) => setRoute({ [name]: value === options[0] ? undefined : value, clipDuring: name === 'clipSort' ? clipDuring : undefined })}
+      onChange={(value) =>
+        setRoute({
+          [name]: value === options[0] ? undefined : value,
+          clipDuring: name === 'clipSort' ? clipDuring : undefined,
+        })
+      }
     />
   );
   const count = report && (rows.length < total ? `${whole(rows.length)} of ${whole(total)}` : whole(total));
@@ -94,12 +101,14 @@ function List({ shown: { split, report, progress, isOutdated, problem } }: { sho
       {progress && <Working progress={progress} />}
       <div class={isOutdated ? 'stale' : ''}>
         {report?.classes && (
-          <p class="note totals">
-            {`${whole(sum('misses'))} missed · ${counted(sum('falseAlarms'), 'false alarm')}`}
-          </p>
+          <p class="note totals">{`${whole(sum('misses'))} missed · ${counted(sum('falseAlarms'), 'false alarm')}`}</p>
         )}
         {rows.length > 0 && (
-          <Rows key={[split, text.now, clipClass, clipShow, clipDuring, clipSort].join()} rows={rows} chosen={clip} />
+          <Rows
+            filters={[split, text.now, clipClass, clipShow, clipDuring, clipSort].join()}
+            rows={rows}
+            chosen={clip}
+          />
         )}
         {report && rows.length === 0 && !progress && (
           <Empty>{total > 0 ? 'No clip matches.' : `The ${split} split has no clips.`}</Empty>
@@ -121,7 +130,7 @@ export function Clips({ path: subject, scores }: ModelProps): VNode {
   if (!stale || !wanted) held.current = { path, clip: wanted ? answer?.value : undefined };
   const { clip, path: from } = held.current ?? {};
   const { progress, problem } = (wanted && !stale && answer) || {};
-  const colourOf = classColours(scores, report?.labels ?? clip?.lanes.map(({ label }) => label));
+  const colourOf = classColours(scores, report?.labels);
   return (
     <>
       <p class="note" aria-label="Model">

@@ -5,7 +5,7 @@ import type { ClassReport } from '../clip-api.js';
 import { currentRoute, linkTo, setRoute, useRoute, type Route } from './address.js';
 import { Chart, type Series } from './chart.js';
 import { counted, percent, score, short, whole } from './format.js';
-import { Card, Empty, Menu, Problem, Swatch } from './parts.js';
+import { Card, Empty, Menu, Notice, Problem, Swatch } from './parts.js';
 import { classColours, SplitChoice, useSplit, Working, type ModelProps } from './split.js';
 
 const RECALL = '#7c8599';
@@ -40,7 +40,14 @@ function Thresholds({ own, colour }: { own: ClassReport; colour: string }): VNod
       {threshold === null ? (
         <Empty>The model has no class {label}.</Empty>
       ) : (
-        <Chart title={label} unit="threshold" height={150} marks={[[threshold, `model's ${short(threshold)}`]]} series={series} stairs />
+        <Chart
+          title={label}
+          unit="threshold"
+          height={150}
+          marks={[[threshold, `model's ${short(threshold)}`]]}
+          series={series}
+          stairs
+        />
       )}
       <p class="note">{`precision ${score(precision)} · recall ${score(recall)}`}</p>
       <p class="note">
@@ -111,7 +118,7 @@ function Confusions({ classes, colourOf }: { classes: ClassReport[]; colourOf: C
   );
 }
 
-export function Mistakes({ path, scores }: ModelProps): VNode {
+export function Mistakes({ path, scores, stale }: ModelProps): VNode {
   const { split, report, progress, problem, isOutdated } = useSplit(path);
   const { scoreClass } = useRoute();
   const [classes, colourOf] = [report?.classes, classColours(scores, report?.labels)];
@@ -119,6 +126,16 @@ export function Mistakes({ path, scores }: ModelProps): VNode {
   const isMany = classes && classes.length > MOST_CLASSES;
   const some = isMany ? `; the ${MOST_CLASSES} classes with the most` : '';
   const leftOut = report?.clips.filter((clip) => clip.leftOut).length;
+  const eventsOf = (own: Pick<ClassReport, 'label' | 'events'>[]): string =>
+    own
+      .flatMap(({ label, events }) => (events > 0 ? `${events} ${label}` : []))
+      .sort()
+      .join();
+  const hasChanged =
+    split === 'test' &&
+    classes &&
+    !stale &&
+    (report!.clips.length - leftOut! !== scores.clips || eventsOf(classes) !== eventsOf(scores.perClass));
   const tools = (
     <>
       <span class="key">
@@ -140,6 +157,11 @@ export function Mistakes({ path, scores }: ModelProps): VNode {
   const note = `against the threshold, on the ${split} split${leftOut ? ` less ${counted(leftOut, 'clip')} left out` : ''}`;
   return (
     <>
+      {hasChanged && (
+        <Notice kind="paused" title="The test split has changed since the model was scored.">
+          The figures above are from then, and those below are for the data as it is now.
+        </Notice>
+      )}
       <Card title="Precision and recall" note={note} tools={tools}>
         <Problem>{problem}</Problem>
         {!classes && !problem && <Working progress={progress ?? { doing: 'Reading the data set', share: 0 }} />}

@@ -5,7 +5,8 @@ import type { ClassRow, Scores } from '../clip-api.js';
 import { Chart, type Series } from './chart.js';
 import { counted, score, whole } from './format.js';
 import { Mistakes } from './mistakes.js';
-import { Card, Empty, Meter, Swatch, Tile, useSorting, type Column } from './parts.js';
+import { Card, Empty, Meter, Swatch, Tile, type Column } from './parts.js';
+import { useKeptSorting } from './sorting.js';
 import { classColours, type ModelProps } from './split.js';
 
 const SCENARIOS = ['psds1', 'psds2'] as const;
@@ -47,7 +48,7 @@ function Rocs({ scores }: { scores: Scores }): VNode {
     () =>
       SCENARIOS.map((name) => {
         const { overall, perClass } = scores.roc![name];
- const colourOf = classColours(scores);
+        const colourOf = classColours(scores);
         const classes = perClass.slice(0, MOST_CLASS_LINES).map(({ label, rates, recalls }): Series => ({
           label,
           colour: colourOf(label),
@@ -79,7 +80,7 @@ export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
     { id: 'events', head: 'Events', value: ({ events }) => events, isScore: true },
     ...figures.map((id) => ({ id, head: HEADS[id], value: (row: ClassRow) => row[id], isScore: true })),
   ];
-  const [sorted, heads] = useSorting(perClass, columns, 'label');
+  const [sorted, heads] = useKeptSorting(perClass, columns, 'label', 'scoreSort');
   const colourOf = classColours(scores);
   const some = perClass.length > MOST_CLASS_LINES ? `, for the first ${MOST_CLASS_LINES} classes` : '';
   const key = (
@@ -124,7 +125,7 @@ export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
           </table>
         </div>
       </Card>
- <Mistakes path={path} scores={scores} />
+      <Mistakes {...{ path, scores, stale }} />
     </div>
   );
 }

@@ -7,7 +7,7 @@ import { percent } from './format.js';
 import { useApi, useWidth } from './hooks.js';
 import { Problem } from './parts.js';
 
-const TICK_PIXELS = 95;
+const TICK_PIXELS = 80;
 /** A press that moves less is a click. */
 const DRAG_PIXELS = 4;
 const WHEEL_PIXELS_TO_DOUBLE = 200;
@@ -53,7 +53,14 @@ interface LaneProps {
   focus?: ErrorStep['error'];
 }
 
-function Lane({ lane: { label, threshold, events, detections }, drawn, view, seconds, colour, focus }: LaneProps): VNode {
+function Lane({
+  lane: { label, threshold, events, detections },
+  drawn,
+  view,
+  seconds,
+  colour,
+  focus,
+}: LaneProps): VNode {
   const { scores, marks = [] } = drawn ?? {};
   const outline = useMemo(() => scores?.values.map((value, at) => `V${1 - value}H${at + 1}`).join(''), [scores]);
   function bar(mark: Mark): VNode {
@@ -166,7 +173,12 @@ export function Timeline({ clip, path, zoom, colourOf, focus, onClick, children 
           ))}
         </div>
         {lanes.map((lane, at) => (
-          <Lane key={lane.label} {...{ lane, view, seconds, focus }} drawn={picture?.lanes[at]} colour={colourOf(lane.label)} />
+          <Lane
+            key={lane.label}
+            {...{ lane, view, seconds, focus }}
+            drawn={picture?.lanes[at]}
+            colour={colourOf(lane.label)}
+          />
         ))}
         {children}
       </div>

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { decodeAudio, streamClip } from '../../../dist/shared/audio/decode.js';
+import { decodeAudio, seekAudio, streamClip } from '../../../dist/shared/audio/decode.js';
 import { joinFloats } from '../../../dist/shared/util/vectors.js';
 import { wavFile } from '../../../dist/shared/data/synthetic.js';
 import { InputError } from '../../../dist/shared/util/errors.js';
@@ -225,3 +225,14 @@ referenceTest(
     }
   },
 );
+
+test('a stretch that is sought is the one that decoding from the start gives, also at the end and past it', (t) => {
+  const samples = randomTensor(3, [6 * 44_100], -0.5, 0.5).data;
+  for (const path of [saved(samples, 44_100), encoded(samples, 44_100, 1, 0x170002)]) {
+    for (const onset of [0, 0.5, 3.25, 5.5]) {
+      const span = { onset, offset: onset + 1 };
+      assertClose(t, seekAudio(path, 16000, span), decodeAudio(path, 16000, span), 1e-5);
+    }
+    t.is(seekAudio(path, 16000, { onset: 20, offset: 21 }).length, 0);
+  }
+});

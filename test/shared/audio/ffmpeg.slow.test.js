@@ -3,7 +3,7 @@ import { copyFileSync, readdirSync, readFileSync, statSync, truncateSync, writeF
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import test from 'ava';
-import { decodeAudio, streamAudio } from '../../../dist/shared/audio/decode.js';
+import { decodeAudio, seekAudio, streamAudio } from '../../../dist/shared/audio/decode.js';
 import { wavFile } from '../../../dist/shared/data/synthetic.js';
 import { ffmpegProgram } from '../../../dist/shared/native/ffmpeg.js';
 import { InputError } from '../../../dist/shared/util/errors.js';
@@ -140,4 +140,12 @@ test.serial('a reader that stops early, or waits, leaves no process or open file
   for (const block of streamAudio(path, RATE, () => {})) if (block.length > 0) break;
   await until(() => childrenOf(process.pid, /^/).length === 0, 'FFmpeg to end');
   t.is(readdirSync('/proc/self/fd').length, open);
+});
+
+test.serial('a stretch of a compressed file is sought to its time', (t) => {
+  for (const name of ['sought.m4a', 'sought.mp3', 'sought.ogg', 'sought.webm']) {
+    const samples = seekAudio(converted(name), RATE, { onset: 4.5, offset: 5.5 });
+    t.is(samples.length, RATE, name);
+    t.true(Math.abs(samples.findLastIndex((sample) => Math.abs(sample) > 0.3) / RATE - 0.5) < 0.1, name);
+  }
 });
