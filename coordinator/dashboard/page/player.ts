@@ -4,6 +4,7 @@ import { ask } from './session.js';
 const WAV_HEADER_BYTES = 44;
 /** A piece that is due at once is given this long to begin cleanly. */
 const LEAD_SECONDS = 0.02;
+const START_MILLISECONDS = 10_000;
 
 export class Player {
   error?: string;
@@ -56,6 +57,11 @@ export class Player {
   private async stream(context: AudioContext, from: number, offset: number, signal: AbortSignal): Promise<void> {
     const { sampleRate } = this;
     void context.resume();
+    setTimeout(() => {
+      if (signal.aborted || context.state === 'running') return;
+      this.error = 'The browser plays no sound. It may have no output, or may block sound from this page.';
+      this.pause();
+    }, START_MILLISECONDS);
     let [onset, due, before] = [Math.floor(from * sampleRate) / sampleRate, 0, Promise.resolve<unknown>(undefined)];
     while (offset - onset > 1 / sampleRate) {
       const bytes = await (await ask(this.pathFrom(onset), { signal })).arrayBuffer();

@@ -5,7 +5,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { findProgram } from '../../../dist/shared/native/part.js';
 import { startProcess } from '../../helpers/cli.js';
-import { scratch } from '../../helpers/files.js';
+import { scratch } from '../../helpers/scratch.js';
 
 export const FIREFOX = findProgram('firefox-esr') ?? findProgram('firefox');
 
@@ -42,7 +42,8 @@ async function* messagesFrom(socket) {
 /** Its `evaluate` and `click` are like those of Playwright's pages, but wait for nothing. */
 export async function openInFirefox(url) {
   const profile = scratch();
-  const settings = Object.entries({ ...QUIET, 'marionette.port': 0 });
+  // Without a sound card its audio clock never starts, so it gets its own virtual one.
+  const settings = Object.entries({ ...QUIET, 'media.cubeb.force_mock_context': true, 'marionette.port': 0 });
   const lines = settings.map(([name, value]) => `user_pref("${name}", ${value});\n`);
   writeFileSync(join(profile, 'user.js'), lines.join(''));
   const firefox = startProcess(FIREFOX, ['--headless', '--marionette', '--no-remote', '--profile', profile], {
