@@ -1,10 +1,11 @@
 // Where a model goes wrong: each class's precision and recall against its threshold, and the classes that it confuses.
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { ClassReport } from '../clip-api.js';
 import { currentRoute, linkTo, setRoute, useRoute, type Route } from './address.js';
 import { Chart, type Series } from './chart.js';
 import { counted, percent, score, short, whole } from './format.js';
+import { useConnection } from './hooks.js';
 import { Card, Empty, Menu, Notice, Problem, Swatch } from './parts.js';
 import { classColours, SplitChoice, useSplit, Working, type ModelProps } from './split.js';
 
@@ -118,7 +119,7 @@ function Confusions({ classes, colourOf }: { classes: ClassReport[]; colourOf: C
   );
 }
 
-export function Mistakes({ path, scores, stale }: ModelProps): VNode {
+function Cards({ path, scores, stale }: ModelProps): VNode {
   const { split, report, progress, problem, isOutdated } = useSplit(path);
   const { scoreClass } = useRoute();
   const [classes, colourOf] = [report?.classes, classColours(scores, report?.labels)];
@@ -180,4 +181,11 @@ export function Mistakes({ path, scores, stale }: ModelProps): VNode {
       )}
     </>
   );
+}
+
+/** All of it is computed on demand, so there is nothing to show if it is opened after the command's end. */
+export function Mistakes(props: ModelProps): VNode {
+  const [isTooLate] = useState(useConnection().state === 'ended');
+  if (!isTooLate) return <Cards {...props} />;
+  return <p class="note">Precision, recall and confusions need the dashboard to be opened again.</p>;
 }

@@ -90,7 +90,7 @@ export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
     </span>
   );
   return (
-    <div class={`scores ${stale ? 'stale' : ''}`}>
+    <>
       <ScoreTiles scores={scores} />
       <Card title="PSD-ROC" note={`true positive ratio by effective false positives an hour${some}`} tools={key}>
         {roc ? (
@@ -126,6 +126,6 @@ export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
         </div>
       </Card>
       <Mistakes {...{ path, scores, stale }} />
-    </div>
+    </>
   );
 }

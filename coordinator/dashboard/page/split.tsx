@@ -13,7 +13,7 @@ export interface ModelProps {
   /** The run's or the trial's, in the API. */
   path: string;
   scores: Scores;
-  /** `scores` are still those of another path. The tab dims them itself. */
+  /** `scores` are still those of another path. */
   stale?: boolean;
 }
 

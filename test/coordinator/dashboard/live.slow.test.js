@@ -126,7 +126,7 @@ test.serial("the PSD-ROCs' areas are the scores", async (t) => {
   }
 });
 
-test.serial("the scores and the clips are the best trial's, and a click plays", async (t) => {
+test.serial("the scores and the clips are the best trial's, and a click plays to the end", async (t) => {
   await follow(page, 'Scores');
   t.is(await card(page, 'Test PSDS2').locator('strong').innerText(), sweep.best.metrics.testPsds2.toFixed(4));
   await card(page, 'Classes').getByRole('rowheader', { name: LABEL }).waitFor();
@@ -138,21 +138,15 @@ test.serial("the scores and the clips are the best trial's, and a click plays", 
   const { events } = await detector.detect(clip.path).finally(() => detector.close());
   await follow(page, 'Clips');
   await page.getByLabel('Filter clips').fill(LABEL);
-  await card(page, 'Clips').getByRole('button', { name: clip.name }).click();
+  await card(page, 'Clips').getByTitle(clip.name, { exact: true }).click();
   const viewer = card(page, clip.name);
-  await viewer.locator('audio[src]').waitFor();
+  await viewer.locator('img').waitFor();
   t.is(await viewer.locator('.lane .truth').count(), clip.events.length);
   t.is(await viewer.locator('.lane .detection').count(), events.length);
-  const view = await api(`jobs/${sweep.id}/${sweep.best.number}/clips/test/${clips.indexOf(clip)}`);
-  t.deepEqual([view.truth, view.detections], [clip.events, events]);
   t.is(await viewer.locator('img').evaluate(({ naturalHeight }) => naturalHeight), 8);
   await viewer.locator('img').click();
-  await page.waitForFunction(() => document.querySelector('audio').ended);
-  const played = await viewer.locator('audio').evaluate(({ played }) => [played.start(0), played.end(0)]);
-  t.deepEqual(
-    played.map((time) => time.toFixed(1)),
-    ['0.5', '1.0'],
-  );
+  await page.waitForFunction(() => document.querySelector('.playhead').dataset.time > 0.99);
+  await viewer.getByRole('button', { name: 'Play' }).waitFor();
   t.is(await page.locator('img[src=x]').count(), 0);
 });
 
@@ -167,8 +161,8 @@ test.serial('a finished run has its scores and each of its steps', async (t) => 
 });
 
 test.serial('a clip that has become a link out of the data folder is not served', async (t) => {
-  const [{ path }] = readDataset(join(data, 'set')).test.clips;
-  const audio = () => ask(`jobs/${sweep.id}/1/clips/test/0/audio`);
+  const [{ name, path }] = readDataset(join(data, 'set')).test.clips;
+  const audio = () => ask(`jobs/${sweep.id}/1/clips/test/audio?name=${name}`);
   t.is((await audio()).status, 200);
   const outside = join(scratch(), 'private.wav');
   writeFileSync(outside, readFileSync(path));
