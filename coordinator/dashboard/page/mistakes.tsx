@@ -44,6 +44,7 @@ function Thresholds({ own, colour }: { own: ClassReport; colour: string }): VNod
         <Chart
           title={label}
           unit="threshold"
+          zoomName="scoreThresholdZoom"
           height={150}
           marks={[[threshold, `model's ${short(threshold)}`]]}
           series={series}

@@ -67,7 +67,14 @@ function Rocs({ scores }: { scores: Scores }): VNode {
   return (
     <div class="charts">
       {charts.map((chart) => (
-        <Chart key={chart.title} {...chart} unit="false positives an hour" height={290} stairs />
+        <Chart
+          key={chart.title}
+          {...chart}
+          unit="false positives an hour"
+          height={290}
+          zoomName="scoreRocZoom"
+          stairs
+        />
       ))}
     </div>
   );
