@@ -47,8 +47,8 @@ export class ScoreFile {
     });
     const put = (bytes: Uint8Array, place: number): void =>
       inCache(path, () => {
-        for (let done = 0; done < bytes.length;)
-          done += writeSync(file, bytes, done, bytes.length - done, place + done);
+        let done = 0;
+        while (done < bytes.length) done += writeSync(file, bytes, done, bytes.length - done, place + done);
       });
     try {
       this.frames = 0;

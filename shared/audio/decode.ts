@@ -90,7 +90,11 @@ export const decodeAudio = (path: string, sampleRate: number, { onset = 0, offse
  * The same without decoding all that comes before, for listening. In a compressed format the samples may differ a
  * little from `decodeAudio`'s, so no features are made from them.
  */
-export function seekAudio(path: string, sampleRate: number, { onset = 0, offset = Infinity }): Float32Array {
+export function seekAudio(
+  path: string,
+  sampleRate: number,
+  { onset, offset }: Record<'onset' | 'offset', number>,
+): Float32Array {
   // Both rates have a sample at a whole second. The second before lets the decoder and the resampler settle.
   const file = new AudioFile(path, Math.max(0, Math.floor(onset) - 1));
   try {
