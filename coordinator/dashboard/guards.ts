@@ -58,7 +58,6 @@ export const pagePolicy = (inlineScript: string): MiddlewareHandler =>
       styleSrc: ["'self'"],
       connectSrc: ["'self'"],
       imgSrc: ["'self'", 'data:'],
-      mediaSrc: ['blob:'],
       baseUri: ["'none'"],
       formAction: ["'none'"],
       frameAncestors: ["'none'"],

@@ -2,6 +2,7 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { Fleet } from '../fleet/fleet.js';
 import type { Jobs } from '../jobs/steering.js';
+import { shownStates } from '../sweep/results.js';
 import { wantedWorkers } from './fleet.js';
 
 export function coordinatorMetrics({ fleet, runs, sweeps }: Jobs & { fleet: Fleet }): Registry {
@@ -32,7 +33,8 @@ export function coordinatorMetrics({ fleet, runs, sweeps }: Jobs & { fleet: Flee
   const on = (device: string): number => fleet.workers.filter((worker) => worker.device === device).length;
   const trials = (): Record<string, number> => {
     const counts = { queued: 0, running: 0, finished: 0, pruned: 0, failed: 0, cancelled: 0 };
-    for (const sweep of sweeps.active.values()) for (const { state } of sweep.trials.all) counts[state]++;
+    const stateOf = shownStates(sweeps.cache.stages.values());
+    for (const sweep of sweeps.active.values()) for (const trial of sweep.trials.all) counts[stateOf(trial)]++;
     return counts;
   };
   const { tally } = fleet;

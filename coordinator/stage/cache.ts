@@ -41,7 +41,7 @@ export class StageCache extends EventEmitter<{ released: [] }> {
   readonly claimed = new Set<string>();
   /** For a `StageHasher`. */
   readonly oldLineages: ReadonlyMap<string, string>;
-  private readonly stages = new Map<string, StageSummary>();
+  readonly stages = new Map<string, StageSummary>();
   private readonly lineages = new Map<string | undefined, StageSummary[]>();
   private bytes = 0;
 

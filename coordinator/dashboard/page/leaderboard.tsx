@@ -5,8 +5,8 @@ import { counted, FIGURES, param, score, splitPath, whole } from './format.js';
 import { setRoute, useRoute } from './address.js';
 import { useRows } from './hooks.js';
 import { matcher } from './matching.js';
-import { Badge, Card, Meter, type Column } from './parts.js';
-import { useKeptSorting } from './sorting.js';
+import { Badge, Card, Meter } from './parts.js';
+import { useSorting, type Column } from './sorting.js';
 import { TrialLink } from './trial-link.js';
 
 const [ROW_HEIGHT, ROWS_IN_SIGHT] = [32, 10];
@@ -79,7 +79,7 @@ export function Leaderboard({ sweep, trials, compared, toggle, reset }: Props): 
       value: ({ params }: TrialRow) => params[name],
     })),
   ];
-  const [sorted, heads] = useKeptSorting(matching, columns, 'objective', 'sort');
+  const [sorted, heads] = useSorting(matching, columns, 'objective', 'sort');
   const { onScroll, shown, above, below } = useRows(sorted, ROW_HEIGHT);
   // The table keeps its height however few trials are let through, so that the axes below it stay where they are.
   const spare = ROW_HEIGHT * Math.max(0, Math.min(ROWS_IN_SIGHT, sweep.trials.length) - sorted.length);

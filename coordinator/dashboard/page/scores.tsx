@@ -5,8 +5,8 @@ import type { ClassRow, Scores } from '../clip-api.js';
 import { Chart, type Series } from './chart.js';
 import { counted, score, whole } from './format.js';
 import { Mistakes } from './mistakes.js';
-import { Card, Empty, Meter, Swatch, Tile, type Column } from './parts.js';
-import { useKeptSorting } from './sorting.js';
+import { Card, Empty, Meter, Swatch, Tile } from './parts.js';
+import { useSorting, type Column } from './sorting.js';
 import { classColours, type ModelProps } from './split.js';
 
 const SCENARIOS = ['psds1', 'psds2'] as const;
@@ -87,7 +87,7 @@ export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
     { id: 'events', head: 'Events', value: ({ events }) => events, isScore: true },
     ...figures.map((id) => ({ id, head: HEADS[id], value: (row: ClassRow) => row[id], isScore: true })),
   ];
-  const [sorted, heads] = useKeptSorting(perClass, columns, 'label', 'scoreSort');
+  const [sorted, heads] = useSorting(perClass, columns, 'label', 'scoreSort');
   const colourOf = classColours(scores);
   const some = perClass.length > MOST_CLASS_LINES ? `, for the first ${MOST_CLASS_LINES} classes` : '';
   const key = (

@@ -1,20 +1,22 @@
 // A table's order, which the address keeps.
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { setRoute, useRoute } from './address.js';
 import { compare } from './format.js';
-import type { Column } from './parts.js';
+
+export interface Column<Row> {
+  id: string;
+  head: ComponentChildren;
+  value(row: Row): unknown;
+  /** Its highest come first. */
+  isScore?: boolean;
+}
 
 /**
  * The rows in order, and the heads that change it. Rows without a value come last either way. The address's `name` holds
  * a column's id, after a minus if its order is reversed.
  */
-export function useKeptSorting<Row>(
-  rows: Row[],
-  columns: Column<Row>[],
-  first: string,
-  name: string,
-): [Row[], VNode[]] {
+export function useSorting<Row>(rows: Row[], columns: Column<Row>[], first: string, name: string): [Row[], VNode[]] {
   const order = useRoute()[name];
   const asked = columns.find(({ id }) => order === id || order === `-${id}`);
   const by = asked ?? columns.find(({ id }) => id === first)!;
