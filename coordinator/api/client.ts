@@ -42,6 +42,12 @@ export abstract class Connection<Stub extends RpcClient> {
     this.stub = undefined;
   }
 
+  /** Ends its calls too, which would otherwise wait for the coordinator to come back. */
+  giveUp(): void {
+    this.reached = false;
+    this.close();
+  }
+
   protected async connect(): Promise<Stub> {
     if (this.stub) return this.stub;
     const stub = await dial(this.Service, this.endpoint);

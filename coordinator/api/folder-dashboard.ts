@@ -4,15 +4,17 @@ import { serveDashboard, type Dashboard } from '../dashboard/serve.js';
 import type { FleetHistory } from '../reports/fleet.js';
 import { readStatus } from '../reports/status.js';
 import { isInUse, readEndpointFile } from '../store/endpoint-file.js';
+import type { Client } from './client.js';
 import { withSource } from './source.js';
 
 const PATIENCE_MILLISECONDS = 4000;
 
-async function fleetIn(root: string, busySeconds?: number): Promise<FleetHistory | null> {
+async function fleetIn(root: string, asking: Set<Client>, busySeconds?: number): Promise<FleetHistory | null> {
   const endpoint = readEndpointFile(root);
   if (!endpoint) return null;
   const client = new (await import('./client.js')).Client(endpoint);
-  return client.fleet(busySeconds).finally(() => client.close());
+  asking.add(client);
+  return client.fleet(busySeconds).finally(() => [asking.delete(client), client.close()]);
 }
 
 /** Gives a function that says since when `ask` has had no answer. Calling it is also what asks, one at a time. */
@@ -34,13 +36,21 @@ export async function openDashboard(folder: string, port?: number): Promise<Dash
   const { root, name } = await withSource(folder, {}, async ({ root, name }) => ({ root: root!, name }));
   // From the store, so that a coordinator that hangs does not keep its folder from opening.
   readStatus(root, name);
-  return serveDashboard({
+  const asking = new Set<Client>();
+  const dashboard = await serveDashboard({
     root,
     name,
     folder: resolve(folder),
     inUse: () => isInUse(root),
-    fleet: (busySeconds) => fleetIn(root, busySeconds),
-    silentSince: silenceOf(() => fleetIn(root)),
+    fleet: (busySeconds) => fleetIn(root, asking, busySeconds),
+    silentSince: silenceOf(() => fleetIn(root, asking)),
     address: port === undefined ? undefined : `127.0.0.1:${port}`,
   });
+  return {
+    ...dashboard,
+    close() {
+      dashboard.close();
+      for (const client of asking) client.giveUp();
+    },
+  };
 }

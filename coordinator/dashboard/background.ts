@@ -10,6 +10,8 @@ const AT_ONCE = 2;
 const WAIT_MILLISECONDS = 700;
 /** Work that no page has asked about for this long gives way to work that waits. */
 const PATIENCE_MILLISECONDS = 4000;
+/** The user may mend what no key holds, as by installing FFmpeg, so a problem is looked into again after this long. */
+const PROBLEM_MILLISECONDS = 15_000;
 
 /** Throws once the work is no longer wanted. */
 export type Report = (progress: Progress) => void;
@@ -19,6 +21,7 @@ interface Entry<Value> {
   failure?: unknown;
   ended: Promise<void>;
   asked: number;
+  expires?: number;
 }
 
 /** With the system's words for a missing file in ordinary ones. */
@@ -32,6 +35,7 @@ export class Background<Value> {
 
   /** `key` holds all that the value depends on. The work is started unless it has been. */
   async follow(key: string, work: (report: Report) => Promise<Value>): Promise<Followed<Value>> {
+    if (performance.now() > (this.entries.get(key)?.expires ?? Infinity)) this.entries.delete(key);
     const known = this.entries.get(key);
     const entry = known ?? this.start(key, work);
     entry.asked = this.latest = performance.now();
@@ -62,8 +66,10 @@ export class Background<Value> {
     }).then(
       (value) => void (entry.state = { value }),
       (error) => {
-        if (error instanceof InputError) entry.state = { problem: plainly(error) };
-        else entry.failure = error;
+        if (error instanceof InputError) {
+          entry.state = { problem: plainly(error) };
+          entry.expires = performance.now() + PROBLEM_MILLISECONDS;
+        } else entry.failure = error;
       },
     );
     const entry: Entry<Value> = { state: { progress }, ended, asked: performance.now() };

@@ -57,7 +57,7 @@ export interface ClassErrors {
   label: string;
   misses: number;
   falseAlarms: number;
-  /** The other classes that sound during its false alarms. */
+  /** The other class, for each false alarm and each class that sounds during it. */
   during: string[];
 }
 

@@ -1,6 +1,16 @@
 // A clip's frame scores in the cache. They lie class by class, so that any stretch of one is read without the rest.
 import { randomUUID } from 'node:crypto';
-import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync, utimesSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeSync,
+} from 'node:fs';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FrameScores } from '../../shared/tables/frame-scores.js';
@@ -62,6 +72,7 @@ export class ScoreFile {
       }
       put(new Uint8Array(Uint32Array.of(this.frames).buffer), 0);
       inCache(path, () => renameSync(temporary, path));
+      trimNowAndThen(statSync(path).size);
     } finally {
       closeSync(file);
       rmSync(temporary, { force: true });
@@ -78,8 +89,17 @@ export class ScoreFile {
   }
 }
 
+/** Since the last trim. A process's first file has one too, as the process may not live long. */
+let writtenBytes = Infinity;
+
+function trimNowAndThen(bytes: number): void {
+  if ((writtenBytes += bytes) < MOST_BYTES / 32) return;
+  writtenBytes = 0;
+  void trimScoreFiles();
+}
+
 /** Removes those that were used longest ago. Other processes add and remove files meanwhile. */
-export async function trimScoreFiles(): Promise<void> {
+async function trimScoreFiles(): Promise<void> {
   const files: { path: string; size: number; used: number }[] = [];
   for (const name of await readdir(folder()).catch(() => [])) {
     const path = join(folder(), name);

@@ -16,7 +16,6 @@ import type { ClassErrors, ClassReport, ClipRow, Followed, SplitReport, SplitSta
 import { judge, labelsOf, truthOf, type Judged } from './clip-judge.js';
 import { withModel, type ClipModel } from './clip-model.js';
 import { checkFile, heldOut, revisionOf, stampOf, type AskedSplit, type HeldOut } from './held-out.js';
-import { trimScoreFiles } from './score-file.js';
 
 const CLIPS_AT_ONCE = 32;
 
@@ -52,7 +51,7 @@ class Tally {
       this.sums.add({ clips: [truth] }, sweep);
     }
     const label = labels[this.classIndex];
-    return { label, misses: missed.length, falseAlarms: falseAlarms.length, during: [...new Set(others)] };
+    return { label, misses: missed.length, falseAlarms: falseAlarms.length, during: others };
   }
 
   report(): ClassReport {
@@ -134,7 +133,6 @@ async function follow(held: HeldOut): Promise<Followed<SplitReport> & { key: str
       return await withModel(held, (model) => scoreSplit(held, model, hold, report));
     } finally {
       hold.release();
-      void trimScoreFiles();
     }
   });
   return { ...state, key };

@@ -35,7 +35,7 @@ interface Props {
   /** A staircase from 0 to 1. */
   stairs?: boolean;
   /** The name under which the address keeps its zoom. Charts with one name zoom together. */
-  zoomName?: string;
+  zoomName: string;
 }
 
 /** Its points are marked, as a stage may have only one. */
@@ -81,10 +81,8 @@ const labelsWidth = (labels: string[] | null): number =>
   Math.max(48, 12 + DIGIT_WIDTH * Math.max(0, ...(labels ?? []).map(({ length }) => length)));
 
 /** It is the component's and not uPlot's, which is made anew when the lines or the width change. */
-function useZoom(name?: string): [Zoom | undefined, (zoom?: Zoom) => void] {
-  const [route, [own, setOwn]] = [useRoute(), useState<string>()];
-  const keep = (text?: string): void => (name ? setRoute({ [name]: text }) : setOwn(text));
-  return [parseZoom(name ? route[name] : own), (zoom) => keep(zoom && zoomText(zoom))];
+function useZoom(name: string): [Zoom | undefined, (zoom?: Zoom) => void] {
+  return [parseZoom(useRoute()[name]), (zoom) => setRoute({ [name]: zoom && zoomText(zoom) })];
 }
 
 export function Chart(props: Props): VNode {

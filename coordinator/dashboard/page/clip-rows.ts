@@ -26,10 +26,10 @@ export function listed(clips: ClipRow[], route: Route): Listed[] {
   const rows = clips.flatMap((clip) => {
     const own = (clip.errors ?? []).filter((errors) => errors.label === (label ?? errors.label));
     const sum = (count: 'misses' | 'falseAlarms'): number => own.reduce((total, errors) => total + errors[count], 0);
-    const row = { ...clip, misses: sum('misses'), falseAlarms: sum('falseAlarms') };
+    const confused = own.flatMap((errors) => errors.during).filter((other) => other === during).length;
+    const row = { ...clip, misses: sum('misses'), falseAlarms: during ? confused : sum('falseAlarms') };
     const passes =
       (!label || own.length > 0 || clip.labels.includes(label)) &&
-      (!during || own.some((errors) => errors.during.includes(during))) &&
       (wrong(row) > 0 || !(kind || route.clipShow === 'with errors'));
     return passes && matches([clip.name, ...clip.labels]) ? row : [];
   });

@@ -68,3 +68,6 @@ export const splitPath = (name: string): [string, string] => [
   name.slice(0, Math.max(0, name.lastIndexOf('.'))),
   name.slice(name.lastIndexOf('.') + 1),
 ];
+
+/** For a line that is no class's or trial's own. */
+export const NEUTRAL = '#7c8599';

@@ -4,12 +4,11 @@ import { useMemo, useState } from 'preact/hooks';
 import type { ClassReport } from '../clip-api.js';
 import { currentRoute, linkTo, setRoute, useRoute, type Route } from './address.js';
 import { Chart, type Series } from './chart.js';
-import { counted, percent, score, short, whole } from './format.js';
+import { counted, percent, score, short, whole, NEUTRAL } from './format.js';
 import { useConnection } from './hooks.js';
 import { Card, Empty, Menu, Notice, Problem, Swatch } from './parts.js';
 import { classColours, SplitChoice, useSplit, Working, type ModelProps } from './split.js';
 
-const RECALL = '#7c8599';
 /** With more classes than this, those with the most errors are shown. */
 const MOST_CLASSES = 20;
 
@@ -31,7 +30,7 @@ function Thresholds({ own, colour }: { own: ClassReport; colour: string }): VNod
   const series = useMemo(
     (): Series[] => [
       { label: 'Precision', colour, line: [curve.thresholds, curve.precisions] },
-      { label: 'Recall', colour: RECALL, line: [curve.thresholds, curve.recalls], main: true },
+      { label: 'Recall', colour: NEUTRAL, line: [curve.thresholds, curve.recalls], main: true },
     ],
     [curve, colour],
   );
@@ -141,7 +140,7 @@ function Cards({ path, scores, stale }: ModelProps): VNode {
   const tools = (
     <>
       <span class="key">
-        <Swatch colour={RECALL} />
+        <Swatch colour={NEUTRAL} />
         Recall; precision has the class's colour
       </span>
       {(isMany || chosen) && (

@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { ClassRow, Scores } from '../clip-api.js';
 import { Chart, type Series } from './chart.js';
-import { counted, score, whole } from './format.js';
+import { counted, score, whole, NEUTRAL } from './format.js';
 import { Mistakes } from './mistakes.js';
 import { Card, Empty, Meter, Swatch, Tile } from './parts.js';
 import { useSorting, type Column } from './sorting.js';
@@ -18,7 +18,6 @@ const HEADS = {
   segmentF1: 'Segment F1',
 };
 const figures = Object.keys(HEADS) as (keyof typeof HEADS)[];
-const OVERALL = '#7c8599';
 const MOST_CLASS_LINES = 30;
 
 export function ScoreTiles({ scores }: { scores: Scores }): VNode {
@@ -56,7 +55,7 @@ function Rocs({ scores }: { scores: Scores }): VNode {
         }));
         const main: Series = {
           label: 'Mean less spread',
-          colour: OVERALL,
+          colour: NEUTRAL,
           line: [overall.rates, overall.recalls],
           main: true,
         };
@@ -92,7 +91,7 @@ export function ScoresTab({ path, scores, stale }: ModelProps): VNode {
   const some = perClass.length > MOST_CLASS_LINES ? `, for the first ${MOST_CLASS_LINES} classes` : '';
   const key = (
     <span class="key">
-      <Swatch colour={OVERALL} />
+      <Swatch colour={NEUTRAL} />
       Mean less spread, whose area is the PSDS
     </span>
   );

@@ -4,7 +4,7 @@ import { useRef } from 'preact/hooks';
 import type { Progress, Scores, Split, SplitReport, SplitStatus } from '../clip-api.js';
 import { setRoute, useRoute } from './address.js';
 import { colour } from './format.js';
-import { useApi } from './hooks.js';
+import { useApi, useConnection } from './hooks.js';
 import { Choice, Meter } from './parts.js';
 
 const SPLITS: Split[] = ['test', 'tuning'];
@@ -54,12 +54,15 @@ export const SplitChoice = ({ split }: { split: Split }): VNode => (
   />
 );
 
-export const Working = ({ progress: { doing, share } }: { progress: Progress }): VNode => (
-  <p class="working note" role="progressbar" aria-label={doing} aria-valuenow={Math.floor(100 * share)}>
-    {doing}… {share > 0 && `${Math.floor(100 * share)}%`}
-    <Meter share={share} />
-  </p>
-);
+export function Working({ progress: { doing, share } }: { progress: Progress }): VNode {
+  if (useConnection().state === 'ended') return <p class="note">This needs the dashboard to be opened again.</p>;
+  return (
+    <p class="working note" role="progressbar" aria-label={doing} aria-valuenow={Math.floor(100 * share)}>
+      {doing}… {share > 0 && `${Math.floor(100 * share)}%`}
+      <Meter share={share} />
+    </p>
+  );
+}
 
 /** The classes that have test scores come first, so that a class has one colour whether or not `others` are known yet. */
 export function classColours({ perClass }: Scores, others: string[] = []): (label: string) => string {

@@ -1,6 +1,6 @@
 // A stretch of a clip: its spectrogram, and under it a lane for each class with the truth, the detections and the scores.
 import type { VNode } from 'preact';
-import { useMemo, useRef } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { ClipPicture, ClipView, ErrorStep, Followed, Mark, MarkKind, Span } from '../clip-api.js';
 import { lengthOf, moved, spanText, timeTicks, zoomed } from './clip-time.js';
 import { percent } from './format.js';
@@ -110,7 +110,12 @@ export function Timeline({ clip, path, zoom, colourOf, focus, onClick, children 
   const columns = Math.min(MOST_COLUMNS, 256 * Math.ceil((1.5 * width) / 256));
   const wanted = `${path}&onset=${settled.onset}&offset=${settled.offset}&columns=${columns}`;
   // Until the picture of a new view comes, the last one is stretched to its place.
-  const { value, stale, error } = useApi<Followed<ClipPicture>>(width > 0 ? wanted : undefined);
+  const [isPending, setPending] = useState(false);
+  const { value, stale, error } = useApi<Followed<ClipPicture>>(
+    width > 0 ? wanted : undefined,
+    isPending ? 'live' : undefined,
+  );
+  useLayoutEffect(() => setPending(Boolean(value?.progress)), [value]);
   const picture = value?.value;
   const press = useRef<{ x: number; view: Span; isDrag: boolean }>(undefined);
   const shareAt = (x: number): number => (x - box.current!.getBoundingClientRect().left) / width;

@@ -92,6 +92,7 @@ test('clips are listed by the errors that are asked for', (t) => {
   t.deepEqual(names({ clipClass: 'Dog', clipShow: 'with errors' }), ['9']);
   t.deepEqual(names({ clipClass: 'Cat', clipShow: 'with false alarms' }), ['9', '7']);
   t.deepEqual(names({ clipClass: 'Cat', clipDuring: 'Dog' }), ['9']);
+  t.like(listed(clips, { clipClass: 'Cat', clipDuring: 'Dog' }), [{ falseAlarms: 1 }]);
 });
 
 test("work in the background is done once, and tried again only after a failure that is not the input's", async (t) => {

@@ -112,3 +112,12 @@ test.serial('Ctrl-C leaves a run stopped, and a command that is killed leaves it
   await killed.page.goto(url);
   await killed.page.locator('.top .stopped').waitFor();
 });
+
+test.serial('Scores that are open at the end have the figures, and no progress that will never come', async (t) => {
+  const run = ['train', TINY, '--out', scratch(), ...set('epochs=2')];
+  const { command, page } = await followed(t, run, (own) => follow(own, 'Scores'));
+  await resultOf(command);
+  await finalNotice(page).waitFor();
+  await card(page, 'Test PSDS1').waitFor();
+  t.is(await page.getByRole('progressbar').count(), 0);
+});
