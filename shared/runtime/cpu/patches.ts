@@ -41,8 +41,9 @@ function imageOf(x: Value): Value | undefined {
   if (!isStack || x.shape.length !== 2 || x.shape[0] !== ROWS || x.shape[1] < LEAST_POSITIONS) return undefined;
   const rows = node.inputs.slice(0, NEIGHBOURS).map((row) => behindReshape(row).node);
   const [padded] = rows[0].inputs;
-  if (padded?.shape.length !== 3 || node.inputs[0].shape[0] !== 1 || node.outputs[0].shape[0] !== ROWS)
+  if (padded?.shape.length !== 3 || node.inputs[0].shape[0] !== 1 || node.outputs[0].shape[0] !== ROWS) {
     return undefined;
+  }
   const fits = neighboursIn(padded).every(
     ({ node: { op, attributes } }, at) =>
       rows[at].op === op && rows[at].attributes === attributes && rows[at].inputs[0] === padded,

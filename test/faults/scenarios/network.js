@@ -61,10 +61,11 @@ export const messages = () =>
     const addWorker = () => rig.addWorker({ via, env: { SEDFLEET_FEATURE_CACHE: scratch() } });
     const sweep = RUNS_AND_SWEEP.at(-1);
     // Together, as each waits out its lost messages. No work has been submitted to the folder that is cancelled.
-    const [plan, removed, , , ...jobs] = await Promise.all([
+    const [plan, removed, , , , ...jobs] = await Promise.all([
       json([...sweep.command, '--dry-run', ...via.access]),
       pushTwice(via, rig.coordinator),
       client.status(),
+      client.fleet(),
       assert.rejects(client.steer({ name: 'later' }, 'cancel'), /holds no run or sweep/),
       ...RUNS_AND_SWEEP.map((work) => rig.submit(work, { via })),
     ]);
